@@ -1,0 +1,63 @@
+# Every target sets up what it needs. The machine needs only Python 3.11 or later, and make.
+
+PYTHON ?= python3
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+BIN := .venv/bin
+READY := .venv/.ready
+STUBS ?= libs
+
+.PHONY: run serve test lint format proto bench build
+
+run: $(READY)
+	$(BIN)/tailrace run examples/order-desk.yml --query "Where is my order?" -i customer=Ada
+
+serve: $(READY)
+	$(BIN)/tailrace serve
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint
+	$(BIN)/buf format --diff --exit-code
+	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) -s proto STUBS="$$fresh" && \
+	for area in $(notdir $(wildcard protos/tailrace/*)); do \
+		diff -r -x __pycache__ "$$fresh/tailrace/$$area" "libs/tailrace/$$area" || \
+		{ echo "The generated stubs are out of date. Run: make proto"; exit 1; }; \
+	done
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	$(BIN)/buf format --write
+
+proto: $(READY)
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -I protos \
+		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet,only_async:$(STUBS) \
+		$(wildcard protos/tailrace/*/v*/*.proto)
+	@for folder in $(patsubst protos/%,$(STUBS)/%,$(wildcard protos/tailrace/* protos/tailrace/*/v*)); do \
+		touch "$$folder/__init__.py"; \
+	done
+
+bench: $(READY) bench/.peers/.ready
+	$(BIN)/python -m bench
+
+build: $(UV)
+	$(UV) build --wheel
+
+$(READY): pyproject.toml uv.lock | $(UV)
+	$(UV) sync --locked --quiet --python $(PYTHON)
+	@touch $@
+
+bench/.peers/.ready: bench/peers.txt $(READY)
+	$(UV) venv --quiet --clear --python $(BIN)/python bench/.peers
+	$(UV) pip install --quiet --python bench/.peers/bin/python --requirement bench/peers.txt
+	@touch $@
+
+# Debian's Python may have pip and no venv module, or the other way round.
+.tools/bin/uv:
+	$(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv || $(PYTHON) -m pip install --quiet --upgrade --target .tools uv

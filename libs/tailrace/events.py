@@ -1,0 +1,89 @@
+"""The public events of a run, as layers see them. `runs/v1/events.proto` has the same ones for the wire."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from tailrace.executions import Execution, Node, Outcome, Status, Values
+from tailrace.usage import Usage
+
+
+class Event(Struct, gc=False):
+    """Nothing that an event holds refers back to it, so the garbage collector need not track it."""
+
+
+class RunStarted(Event):
+    inputs: Values
+
+
+class RunFinished(Event):
+    status: Status
+    outputs: Values
+    error: str
+    usage: Usage
+    steps: int
+    failures: int
+    at: float
+
+
+class NodeStarted(Event):
+    execution: Execution
+
+
+class NodeFinished(Event):
+    execution: Execution
+    status: Status
+    outcome: Outcome
+    at: float
+
+
+class NodeRetried(Event):
+    execution: Execution
+    outcome: Outcome
+    retry: int
+    at: float
+
+
+class NodeSkipped(Event):
+    node: Node
+    cause: Node
+
+
+class RoundsOpened(Event):
+    execution: Execution
+    inputs: Values
+    most_rounds: int
+
+
+class RoundStarted(Event):
+    execution: Execution
+    round: int
+    at: float
+
+
+class TextChunk(Event):
+    text: str
+    selector: tuple[str, ...]
+
+
+class TextReplaced(Event):
+    text: str
+
+
+class ReasoningChunk(Event):
+    node: Node
+    text: str
+    last: bool
+
+
+class FormFilled(Event):
+    node: Node
+    action_id: str
+    action_title: str
+    content: str
+    fields: Values
+
+
+class FormTimedOut(Event):
+    node: Node
+    at: float

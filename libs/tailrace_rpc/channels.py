@@ -1,0 +1,62 @@
+"""Connections from one service to another."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from typing import Any, TypeVar
+
+import grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
+
+from tailrace_rpc import tracing
+from tailrace_rpc.auth import bearer
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+SUITE = "tailrace"
+_PATIENCE_SECONDS = 15
+
+_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.enable_http_proxy", 0),
+    # A service that restarts is back within a second, which the default back-off would outwait.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 100),
+]
+
+
+def connect(address: str) -> grpc.aio.Channel:
+    return grpc.aio.insecure_channel(address, options=_OPTIONS)
+
+
+async def is_ready(channel: grpc.aio.Channel) -> bool:
+    stub: Any = HealthStub(channel)
+    try:
+        response = await stub.Check(HealthCheckRequest(service=SUITE), timeout=2)
+    except grpc.aio.AioRpcError:
+        return False
+    return bool(response.status == HealthCheckResponse.SERVING)
+
+
+class Peer:
+    """A service below this one."""
+
+    def __init__(self, address: str, token: str) -> None:
+        self.channel = connect(address)
+        self._authorization = bearer(token)
+
+    async def call(self, method: grpc.aio.UnaryUnaryMultiCallable[Request, Response], request: Request) -> Response:
+        """Raises AioRpcError. If the service is down, or dies on the way, the call is made again for a while."""
+        metadata = (*self._authorization, *tracing.headers().items())
+        give_up_at = None
+        while True:
+            try:
+                return await method(request, metadata=metadata)
+            except grpc.aio.AioRpcError as error:
+                give_up_at = give_up_at or time.monotonic() + _PATIENCE_SECONDS
+                if error.code() is not grpc.StatusCode.UNAVAILABLE or time.monotonic() > give_up_at:
+                    raise
+            await asyncio.sleep(0.05)

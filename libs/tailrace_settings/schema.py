@@ -1,0 +1,139 @@
+"""The settings and their defaults. `docs/configuration.md` explains each."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    StringConstraints,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MIB = 1024 * 1024
+
+Url = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^https?://[^\s/]+")]
+Dollars = Annotated[Decimal, Field(ge=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Limits(Section):
+    steps: PositiveInt = 1_000_000
+    run_seconds: PositiveFloat = 6 * 3600
+    request_bytes: PositiveInt = 64 * MIB
+    template_characters: PositiveInt = 16_000_000
+
+
+class Quota(Section):
+    tokens_per_run: PositiveInt | None = None
+    cost_per_run: Dollars | None = None
+    tokens_per_app: PositiveInt | None = None
+    cost_per_app: Dollars | None = None
+    period: Literal["day", "month"] = "day"
+
+
+class AppSettings(Section):
+    quota: Quota = Quota()
+
+
+class Provider(Section):
+    base_url: Url | None = None
+    api_key: SecretStr | None = None
+    api_key_env: str | None = None
+    headers: dict[str, SecretStr] = {}
+
+
+class Model(Section):
+    use: str | None = None
+    parameters: dict[str, Any] = {}
+    context_tokens: PositiveInt | None = None
+    input_price: Dollars | None = None
+    output_price: Dollars | None = None
+
+    @model_validator(mode="after")
+    def _prices_come_together(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("set both input_price and output_price, or neither")
+        return self
+
+
+class Sandbox(Section):
+    seconds: PositiveFloat = 15
+    memory_bytes: PositiveInt = 1024 * MIB
+    processes: PositiveInt = 16
+    unconfined: bool = False
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TAILRACE_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True, protected_namespaces=()
+    )
+
+    data_dir: Path = Path(".tailrace")
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=1, le=65535)] = 8080
+    grpc_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    engine_address: str = "127.0.0.1:50051"
+    sandbox_address: str = "127.0.0.1:50052"
+
+    admin_token: SecretStr | None = None
+    service_token: SecretStr | None = None
+    encryption_key: SecretStr | None = None
+
+    model_base_url: Url | None = None
+    model_api_key: SecretStr | None = None
+    model_name: str | None = None
+    model_retries: NonNegativeInt = 2
+    model_connect_seconds: PositiveFloat = 10
+    model_silence_seconds: PositiveFloat = 300
+    providers: dict[str, Provider] = {}
+    models: dict[str, Model] = {}
+
+    limits: Limits = Limits()
+    quota: Quota = Quota()
+    apps: dict[str, AppSettings] = {}
+    sandbox: Sandbox = Sandbox()
+
+    def with_port(self, port: int) -> str:
+        return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.with_port(self.port)}"
+
+    def secret(self, name: Literal["admin_token", "service_token", "encryption_key"]) -> str:
+        """The configured secret, or else the one in the data directory, which is generated on first use."""
+        configured: SecretStr | None = getattr(self, name)
+        if configured:
+            return configured.get_secret_value().strip()
+        path = self.data_dir / name
+        if not path.exists():
+            _publish(path, secrets.token_urlsafe(32))
+        return path.read_text().strip()
+
+
+def _publish(path: Path, text: str) -> None:
+    """Create a private file whole or not at all. Of services that start together, the first wins."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+        print(text, file=draft, flush=True)
+        os.fsync(draft.fileno())
+        path.hardlink_to(draft.name)
