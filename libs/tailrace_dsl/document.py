@@ -1,0 +1,123 @@
+"""Turns a file's bytes into plain values, and finds the line of any of them."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from contextlib import suppress
+from typing import Any
+
+import yaml
+
+from tailrace_dsl.problems import InvalidApp, Location, Problem
+
+MAX_BYTES = 32 * 1024 * 1024
+MAX_DEPTH = 100
+MAX_VALUES = 2_000_000
+
+
+class _Loader(yaml.CSafeLoader):
+    """Builds only what JSON can hold. Keys, dates and a bare `=` stay the text that they are."""
+
+    def construct_object_of_text_keys(self, node: yaml.MappingNode) -> dict[str, Any]:
+        self.flatten_mapping(node)
+        return {self.construct_scalar(key): self.construct_object(value, deep=True) for key, value in node.value}
+
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        return self.construct_scalar(node)
+
+    def construct_finite_float(self, node: yaml.ScalarNode) -> float | str:
+        number = self.construct_yaml_float(node)
+        return number if math.isfinite(number) else self.construct_scalar(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_object_of_text_keys)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_finite_float)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^-?\d+(\.\d+)?e[-+]\d+$"), list("-0123456789"))
+for _tag in "timestamp", "value", "binary", "set", "omap", "pairs":
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_text)
+
+
+class Document:
+    def __init__(self, source: bytes) -> None:
+        if len(source) > MAX_BYTES:
+            raise InvalidApp(Problem(f"The file is larger than {MAX_BYTES:,} bytes", "Split the app."))
+        try:
+            self._text = source.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = source.count(b"\n", 0, error.start) + 1
+            raise InvalidApp(Problem("The file is not UTF-8 text", "Save it as UTF-8.", line)) from None
+        with suppress(ValueError, RecursionError):
+            # JSON is YAML, but for its surrogate pairs and tabs. Read as YAML, its values keep their lines.
+            json.loads(self._text)
+            self._text = _JSON_ESCAPES.sub(_unescape_pair, self._text).replace("\t", " ")
+        try:
+            _check_size(self._text)
+            self._root = yaml.compose(self._text, _Loader)
+            self.value: Any = self._root and _Loader("").construct_document(self._root)
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark or error.context_mark
+            what = " ".join(filter(None, [error.problem, error.context]))
+            raise _not_yaml(what, mark.line + 1 if mark else 1) from None
+        except yaml.reader.ReaderError as error:
+            raise _not_yaml(error.reason, self._text.encode().count(b"\n", 0, error.position) + 1) from None
+        except (ValueError, LookupError) as error:
+            raise _not_yaml(f"a value does not fit its type ({type(error).__name__})", 1) from None
+
+    def line(self, location: Location) -> int:
+        """The line of a value, or of the nearest thing around it that the file has."""
+        node = self._root
+        line = node.start_mark.line if node else 0
+        for key in location:
+            if isinstance(node, yaml.MappingNode) and (found := [pair for pair in node.value if pair[0].value == key]):
+                line, node = found[-1][0].start_mark.line, found[-1][1]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
+                node = node.value[key]
+                line = node.start_mark.line
+            else:
+                break
+        return int(line) + 1
+
+
+_JSON_ESCAPES = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\.", re.IGNORECASE)
+
+
+def _unescape_pair(escape: re.Match[str]) -> str:
+    return str(json.loads(f'"{escape[0]}"')) if len(escape[0]) > 2 else escape[0]
+
+
+def _not_yaml(what: str, line: int) -> InvalidApp:
+    fix = "Check the indentation, quotes and brackets at this line and just before it."
+    return InvalidApp(Problem(f"The file is not valid YAML: {what}", fix, line))
+
+
+def _check_size(text: str) -> None:
+    """Measure the document with its aliases expanded, before anything recursive touches it."""
+    values = characters = 0
+    opened: list[tuple[str | None, int, int]] = []
+    deepest: list[int] = [0]
+    anchors: dict[str | None, tuple[int, int, int]] = {}
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = 1, len(event.value), 0
+            values, characters = values + 1, characters + len(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            more_values, more_characters, depth = anchors.get(event.anchor, (1, 0, 0))
+            values, characters = values + more_values, characters + more_characters
+            deepest[-1] = max(deepest[-1], depth)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values, characters))
+            deepest.append(0)
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            (anchor, values_before, characters_before), depth = opened.pop(), deepest.pop() + 1
+            anchors[anchor] = values - values_before, characters - characters_before, depth
+            deepest[-1] = max(deepest[-1], depth)
+        if len(opened) + deepest[-1] > MAX_DEPTH:
+            message = f"The file nests deeper than {MAX_DEPTH} levels"
+        elif values > MAX_VALUES or characters > MAX_BYTES:
+            message = f"With its aliases expanded, the file has over {MAX_VALUES:,} values or {MAX_BYTES:,} characters"
+        else:
+            continue
+        raise InvalidApp(Problem(message, "Make it smaller.", event.start_mark.line + 1 if event.start_mark else 1))

@@ -1,0 +1,31 @@
+"""`{{#node.name#}}` in text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tailrace_dsl.fields import Selector
+
+_REFERENCE = r"[A-Za-z0-9_]{1,50}(?:\.[A-Za-z_][A-Za-z0-9_]{0,29}){1,10}"
+
+# Fixed text, or what to insert.
+Part = str | Selector
+
+
+def split_references(text: str, placeholders: tuple[str, ...] = ()) -> tuple[Part, ...]:
+    """A placeholder, such as `context` for `{{#context#}}`, becomes a selector of one name."""
+    pieces = re.split(r"\{\{#(" + "|".join([_REFERENCE, *placeholders]) + r")#\}\}", text)
+    return tuple(tuple(piece.split(".")) if index % 2 else piece for index, piece in enumerate(pieces) if piece)
+
+
+def selectors_in(data: Any) -> Iterator[Selector]:
+    """Every reference in a node's settings, and every list that could be a selector."""
+    if isinstance(data, str):
+        yield from (part for part in split_references(data) if not isinstance(part, str))
+    elif isinstance(data, list) and len(data) > 1 and all(isinstance(item, str | int) for item in data):
+        yield tuple(map(str, data))
+    elif isinstance(data, list | dict):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from selectors_in(item)

@@ -1,0 +1,96 @@
+"""One chat call: routed, traced, and made again if it fails before its first token."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import os
+import random
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry.trace import SpanKind
+
+from tailrace_models.assembly import Assembly
+from tailrace_models.body import build_body
+from tailrace_models.bridged import BridgedTransport
+from tailrace_models.chat import ChatRequest, Delta, ModelError, Reply
+from tailrace_models.routing import Route, Router
+from tailrace_rpc import tracing
+from tailrace_settings import Settings
+
+if TYPE_CHECKING:
+    from tailrace_models.compatible import CompatibleTransport
+
+_FIRST_WAIT = 0.5
+_LONGEST_WAIT = 60.0
+
+Listener = Callable[[list[Delta]], None]
+
+
+class Models:
+    def __init__(self, settings: Settings, environment: Mapping[str, str] = os.environ) -> None:
+        self.router = Router(settings, environment)
+        self._settings = settings
+        self._bridged = BridgedTransport(settings)
+
+    async def chat(self, request: ChatRequest, listener: Listener | None = None) -> Reply:
+        """Raises ModelError. The listener hears each piece of the reply once, as it arrives."""
+        route = self.router.route(request.provider, request.model)
+        attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": route.provider,
+            "gen_ai.request.model": route.model,
+        }
+        with tracing.span(f"chat {route.model}", SpanKind.CLIENT, attributes) as span:
+            reply = await self._persist(route, build_body(request, route), listener)
+            span.set_attribute("gen_ai.usage.input_tokens", reply.usage.prompt_tokens)
+            span.set_attribute("gen_ai.usage.output_tokens", reply.usage.completion_tokens)
+            span.set_attribute("gen_ai.response.finish_reasons", [reply.finish_reason])
+            return reply
+
+    async def prepare(self, provider: str, model: str) -> Route:
+        """Raises NotConfigured. Loads what the first call will need, without holding up the event loop."""
+        route = self.router.route(provider, model)
+        if "tariff" not in vars(route):
+            await asyncio.to_thread(lambda: (route.tariff, importlib.import_module("tailrace_models.compatible")))
+        return route
+
+    async def close(self) -> None:
+        if "_compatible" in vars(self):
+            await self._compatible.close()
+
+    @cached_property
+    def _compatible(self) -> CompatibleTransport:
+        from tailrace_models.compatible import CompatibleTransport  # An app without a model is spared aiohttp.
+
+        return CompatibleTransport(self._settings)
+
+    async def _persist(self, route: Route, body: dict[str, Any], listener: Listener | None) -> Reply:
+        started_at = time.monotonic()
+        retry = 0
+        while True:
+            assembly = Assembly()
+            try:
+                await self._attempt(route, body, assembly, listener)
+                return assembly.reply(body["messages"], route.tariff.price, started_at)
+            except ModelError as error:
+                wait = error.retry_after
+                if wait is None:
+                    wait = min(_FIRST_WAIT * 2**retry, _LONGEST_WAIT) * random.uniform(0.75, 1)
+                spoken = assembly.first_token_at is not None
+                if spoken or not error.passing or retry == self._settings.model_retries or wait > _LONGEST_WAIT:
+                    key = route.endpoint.api_key
+                    raise ModelError(str(error).replace(key, "***") if key else str(error)) from None
+            await asyncio.sleep(wait)
+            retry += 1
+
+    async def _attempt(self, route: Route, body: dict[str, Any], assembly: Assembly, listener: Listener | None) -> None:
+        def receive(payloads: list[bytes]) -> None:
+            if (deltas := assembly.add(payloads)) and listener:
+                listener(deltas)
+
+        transport = self._bridged if route.endpoint.preset.litellm else self._compatible
+        await transport.stream(route.endpoint, body, receive)
