@@ -1,0 +1,1 @@
+"""All that runs outside the service's process: the zygote, and the children that it forks."""

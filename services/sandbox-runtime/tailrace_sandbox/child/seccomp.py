@@ -1,0 +1,89 @@
+"""seccomp: an allow-list of system calls. Any other fails with "Operation not permitted"."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import platform
+import struct
+
+from tailrace_sandbox.child.libc import prctl
+
+# Each machine's column in the table below, and its audit architecture.
+_MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+
+_ALLOWED: dict[str, tuple[int, int | None]] = {
+    # Files, within what Landlock allows.
+    "read": (0, 63), "write": (1, 64), "readv": (19, 65), "writev": (20, 66), "pread64": (17, 67), "close": (3, 57),
+    "lseek": (8, 62), "open": (2, None), "openat": (257, 56), "stat": (4, None), "lstat": (6, None), "fstat": (5, 80),
+    "newfstatat": (262, 79), "statx": (332, 291), "access": (21, None), "faccessat": (269, 48),
+    "faccessat2": (439, 439), "readlink": (89, None), "readlinkat": (267, 78), "getdents64": (217, 61),
+    "getcwd": (79, 17), "dup": (32, 23), "dup2": (33, None), "dup3": (292, 24), "fcntl": (72, 25), "ioctl": (16, 29),
+    # Memory and threads.
+    "mmap": (9, 222), "munmap": (11, 215), "mremap": (25, 216), "mprotect": (10, 226), "madvise": (28, 233),
+    "brk": (12, 214), "clone": (56, 220), "futex": (202, 98), "set_robust_list": (273, 99), "rseq": (334, 293),
+    "sched_yield": (24, 124), "exit": (60, 93), "exit_group": (231, 94),
+    # Facts about itself.
+    "gettid": (186, 178), "getpid": (39, 172), "getuid": (102, 174), "geteuid": (107, 175), "getgid": (104, 176),
+    "getegid": (108, 177), "uname": (63, 160), "getrusage": (98, 165), "times": (100, 153), "prlimit64": (302, 261),
+    "sched_getaffinity": (204, 123), "getrandom": (318, 278),
+    # Clocks, and its own signal handlers.
+    "clock_gettime": (228, 113), "clock_getres": (229, 114), "clock_nanosleep": (230, 115), "nanosleep": (35, 101),
+    "gettimeofday": (96, 169), "time": (201, None), "rt_sigaction": (13, 134), "rt_sigprocmask": (14, 135),
+    "rt_sigreturn": (15, 139), "sigaltstack": (131, 132), "restart_syscall": (219, 128),
+    # Waiting on its own pipes and socket pairs.
+    "pipe": (22, None), "pipe2": (293, 59), "socketpair": (53, 199), "getsockname": (51, 204), "recvfrom": (45, 207),
+    "sendto": (44, 206), "poll": (7, None), "ppoll": (271, 73), "select": (23, None), "pselect6": (270, 72),
+    "epoll_create1": (291, 20), "epoll_ctl": (233, 21), "epoll_wait": (232, None), "epoll_pwait": (281, 22),
+}  # fmt: skip
+
+_ALL_BITS = 0xFFFFFFFF
+_CLONE_THREAD = 0x10000
+# Calls that are allowed only if one argument, under a mask, has one of some values.
+_CONDITIONS: dict[str, tuple[int, int, tuple[int, ...]]] = {
+    "clone": (0, _CLONE_THREAD, (_CLONE_THREAD,)),  # Threads, but no processes.
+    "open": (1, os.O_TRUNC, (0,)),  # Before Linux 6.2, Landlock lets a reader truncate.
+    "openat": (2, os.O_TRUNC, (0,)),
+    "fcntl": (1, _ALL_BITS, (0, 1, 2, 3, 4, 1030)),  # Flags and copies, but no locks, leases or signals.
+    "ioctl": (1, _ALL_BITS, (0x5421, 0x5451)),  # FIONBIO and FIOCLEX.
+    "prlimit64": (0, _ALL_BITS, (0,)),  # Its own limits.
+    "socketpair": (1, 0xF, (1,)),  # Streams: a datagram socket could send to any address.
+}
+# Its flags are out of a filter's reach. Told that it does not exist, the C library calls clone.
+_CLONE3 = 435
+
+_LOAD, _AND, _IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
+_NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
+_KILL, _FAIL, _ALLOW = 0x80000000, 0x00050000, 0x7FFF0000
+_SET_SECCOMP, _MODE_FILTER = 22, 2
+
+Instruction = tuple[int, int, int, int]  # Operation, jump if true, jump if false, operand.
+
+
+def compile_filter() -> bytes:
+    if platform.machine() not in _MACHINES:
+        raise OSError(f"there is no system call table for {platform.machine()}")
+    column, architecture = _MACHINES[platform.machine()]
+    program = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, architecture), _verdict(_KILL), (_LOAD, 0, 0, _NUMBER)]
+    for name, numbers in _ALLOWED.items():
+        if (number := numbers[column]) is not None:
+            rule = _allow_if(*_CONDITIONS[name]) if name in _CONDITIONS else [_verdict(_ALLOW)]
+            program += [(_IF_EQUAL, 0, len(rule), number), *rule]
+    program += [(_IF_EQUAL, 0, 1, _CLONE3), _verdict(_FAIL | errno.ENOSYS), _verdict(_FAIL | errno.EPERM)]
+    return b"".join(struct.pack("HBBI", *instruction) for instruction in program)
+
+
+def enter(program: bytes) -> None:
+    buffer = ctypes.create_string_buffer(program)
+    prctl(_SET_SECCOMP, _MODE_FILTER, struct.pack("HP", len(program) // 8, ctypes.addressof(buffer)))
+
+
+def _allow_if(argument: int, mask: int, values: tuple[int, ...]) -> list[Instruction]:
+    tests = [(_IF_EQUAL, len(values) - index, 0, value) for index, value in enumerate(values)]
+    load = [(_LOAD, 0, 0, _ARGUMENTS + 8 * argument), (_AND, 0, 0, mask)]
+    return [*load, *tests, _verdict(_FAIL | errno.EPERM), _verdict(_ALLOW)]
+
+
+def _verdict(action: int) -> Instruction:
+    return _RETURN, 0, 0, action
