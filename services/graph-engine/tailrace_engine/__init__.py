@@ -1,0 +1,1 @@
+"""graph-engine: compiles apps, runs them and journals them."""

@@ -1,0 +1,103 @@
+"""AdminService: apps and keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+
+from google.protobuf.timestamp_pb2 import Timestamp
+from grpc import StatusCode
+
+from tailrace.admin.v1 import service_pb2 as pb
+from tailrace_dsl import InvalidApp, Problem
+from tailrace_engine.api.encoding import set_time
+from tailrace_engine.catalog import Catalog
+from tailrace_engine.compiler import Program
+from tailrace_engine.needs import Needs
+from tailrace_engine.store.apps import AppRecord, AppStore, KeyRecord, VersionRecord
+from tailrace_rpc.auth import Context
+from tailrace_rpc.refusals import Refusal, detail
+
+
+class AdminServicer:
+    def __init__(self, catalog: Catalog, store: AppStore, needs: Needs) -> None:
+        self._catalog = catalog
+        self._store = store
+        self._needs = needs
+
+    async def CheckApp(self, request: pb.CheckAppRequest, context: Context) -> pb.CheckAppResponse:
+        try:
+            program = await self._catalog.compile(request.source)
+        except InvalidApp as error:
+            return pb.CheckAppResponse(problems=_problems(error.problems))
+        return pb.CheckAppResponse(problems=_problems(program.warnings), needs=await self._unmet("", program))
+
+    async def CreateApp(self, request: pb.CreateAppRequest, context: Context) -> pb.CreateAppResponse:
+        with _refusing_invalid_apps():
+            app_id, program, api_key = await self._catalog.create_app(request.source)
+        needs = await self._unmet(app_id, program)
+        return pb.CreateAppResponse(id=app_id, api_key=api_key, needs=needs, problems=_problems(program.warnings))
+
+    async def CreateVersion(self, request: pb.CreateVersionRequest, context: Context) -> pb.CreateVersionResponse:
+        with _refusing_invalid_apps():
+            version, program = await self._catalog.create_version(request.app_id, request.source)
+        needs = await self._unmet(request.app_id, program)
+        return pb.CreateVersionResponse(version=_version(version), needs=needs, problems=_problems(program.warnings))
+
+    async def ListApps(self, request: pb.ListAppsRequest, context: Context) -> pb.ListAppsResponse:
+        return pb.ListAppsResponse(apps=map(_app, await self._store.apps()))
+
+    async def GetApp(self, request: pb.GetAppRequest, context: Context) -> pb.GetAppResponse:
+        app = await self._catalog.app(request.app_id)
+        needs = await self._unmet(app.id, (await self._catalog.version(app.version_id)).program)
+        return pb.GetAppResponse(app=_app(app), versions=map(_version, await self._store.versions(app.id)), needs=needs)
+
+    async def CreateKey(self, request: pb.CreateKeyRequest, context: Context) -> pb.CreateKeyResponse:
+        app = await self._catalog.app(request.app_id)
+        key, api_key = await self._store.add_key(app.id)
+        return pb.CreateKeyResponse(key=_key(key), api_key=api_key)
+
+    async def ListKeys(self, request: pb.ListKeysRequest, context: Context) -> pb.ListKeysResponse:
+        app = await self._catalog.app(request.app_id)
+        return pb.ListKeysResponse(keys=map(_key, await self._store.keys(app.id)))
+
+    async def RevokeKey(self, request: pb.RevokeKeyRequest, context: Context) -> pb.RevokeKeyResponse:
+        await self._catalog.revoke_key(request.app_id, request.key_id)
+        return pb.RevokeKeyResponse()
+
+    async def _unmet(self, app_id: str, program: Program) -> list[pb.Need]:
+        return [pb.Need(**need._asdict()) for need in await self._needs.unmet(app_id, program)]
+
+
+@contextmanager
+def _refusing_invalid_apps() -> Iterator[None]:
+    try:
+        yield
+    except InvalidApp as error:
+        first, others = error.problems[0], len(error.problems) - 1
+        message = f"Line {first.line}: {first.message}" + (f" (and {others} more)" if others else "")
+        details = [detail(problem) for problem in _problems(error.problems)]
+        raise Refusal(StatusCode.INVALID_ARGUMENT, "invalid_app", message, details) from None
+
+
+def _problems(problems: Iterable[Problem]) -> list[pb.Problem]:
+    return [pb.Problem(**asdict(problem)) for problem in problems]
+
+
+def _app(app: AppRecord) -> pb.App:
+    return pb.App(id=app.id, name=app.name, mode=app.mode, version=app.version, create_time=_time(app.created_at))
+
+
+def _version(version: VersionRecord) -> pb.Version:
+    return pb.Version(id=version.id, number=version.number, create_time=_time(version.created_at))
+
+
+def _key(key: KeyRecord) -> pb.Key:
+    return pb.Key(id=key.id, prefix=key.prefix, create_time=_time(key.created_at))
+
+
+def _time(seconds: float) -> Timestamp:
+    timestamp = Timestamp()
+    set_time(timestamp, seconds)
+    return timestamp

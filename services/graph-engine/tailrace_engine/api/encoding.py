@@ -1,0 +1,211 @@
+"""Events, as the messages of `runs/v1/events.proto`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from tailrace import events
+from tailrace.executions import Execution, Node, Outcome, Values
+from tailrace.runs.v1 import events_pb2 as pb
+from tailrace.runs.v1.service_pb2 import FollowRunResponse, StartRunResponse
+from tailrace.usage import Usage, plain
+from tailrace_engine.compiler import Program
+from tailrace_engine.core.fold import Page
+from tailrace_engine.core.plan import Step
+from tailrace_engine.ids import execution_id
+from tailrace_engine.store.runs import Header
+
+Response = TypeVar("Response", StartRunResponse, FollowRunResponse)
+
+# A response ends at this size, well under the 4 MiB that gRPC clients accept by default.
+_RESPONSE_BYTES = 512 * 1024
+_EVENT_BYTES = 200
+_STATUSES = {
+    "succeeded": pb.STATUS_SUCCEEDED,
+    "failed": pb.STATUS_FAILED,
+    "partial-succeeded": pb.STATUS_PARTIAL_SUCCEEDED,
+    "stopped": pb.STATUS_STOPPED,
+}
+_encode_json = msgspec.json.Encoder().encode
+
+
+def kind_of(program: Program) -> pb.AppKind.ValueType:
+    return pb.APP_KIND_CHAT if program.is_chat else pb.APP_KIND_WORKFLOW
+
+
+def set_time(message: Timestamp | Duration, seconds: float) -> None:
+    message.seconds = whole = int(seconds)
+    message.nanos = int((seconds - whole) * 1e9)
+
+
+class Encoder(Generic[Response]):
+    """Serves one call."""
+
+    def __init__(self, response_type: type[Response], header: Header, program: Program, result_only: bool) -> None:
+        self._response_type: type[Response] = response_type
+        self._header = header
+        self._program = program
+        self._result_only = result_only
+        self._introduced = False
+        self._bytes = 0
+
+    def response(self) -> Response:
+        """One without events. The first says which run this is."""
+        response, self._bytes = self._response_type(), 0
+        if not self._introduced:
+            self._introduced = True
+            run, header = response.run, self._header
+            run.id, run.app_id, run.version_id, run.user, run.conversation_id, created_at = header
+            run.kind, run.mode = kind_of(self._program), self._program.mode
+            set_time(run.create_time, created_at)
+        return response
+
+    def responses(self, page: Page) -> Iterator[Response]:
+        response = None
+        epoch, position = page.before
+        for event in page.events:
+            position += 1
+            if self._result_only and type(event) not in (events.RunStarted, events.RunFinished):
+                continue
+            if response is None:
+                response = self.response()
+            message = response.events.add()
+            message.id = f"{epoch}-{position}"
+            _FILLERS[type(event)](self, event, message)
+            self._bytes += _EVENT_BYTES
+            if self._bytes > _RESPONSE_BYTES:
+                yield response
+                response = None
+        if response is not None:
+            yield response
+
+    def _run_started(self, event: events.RunStarted, message: pb.Event) -> None:
+        message.run_started.inputs_json = self._json(event.inputs)
+
+    def _run_finished(self, event: events.RunFinished, message: pb.Event) -> None:
+        finished = message.run_finished
+        finished.status = _STATUSES[event.status]
+        finished.outputs_json = self._json(event.outputs)
+        finished.error, finished.steps, finished.failures = event.error, event.steps, event.failures
+        _fill_usage(event.usage, finished.usage)
+        set_time(finished.elapsed, event.at - self._header.created_at)
+
+    def _node_started(self, event: events.NodeStarted, message: pb.Event) -> None:
+        self._execution(event.execution, message.node_started.execution)
+
+    def _node_finished(self, event: events.NodeFinished, message: pb.Event) -> None:
+        finished = message.node_finished
+        finished.status = _STATUSES[event.status]
+        self._execution(event.execution, finished.execution)
+        self._outcome(event.outcome, event.at - event.execution.started_at, finished.outcome)
+        if event.status == "partial-succeeded" and isinstance(step := event.execution.node, Step):
+            finished.error_strategy = step.recourse.strategy or ""
+
+    def _node_retried(self, event: events.NodeRetried, message: pb.Event) -> None:
+        retried = message.node_retried
+        retried.retry = event.retry
+        self._execution(event.execution, retried.execution)
+        self._outcome(event.outcome, event.at - event.execution.started_at, retried.outcome)
+
+    def _node_skipped(self, event: events.NodeSkipped, message: pb.Event) -> None:
+        _fill_node(event.node, message.node_skipped.node)
+        message.node_skipped.cause_node_id = event.cause.id
+
+    def _rounds_opened(self, event: events.RoundsOpened, message: pb.Event) -> None:
+        opened = message.rounds_opened
+        opened.inputs_json, opened.most_rounds = self._json(event.inputs), event.most_rounds
+        self._execution(event.execution, opened.execution)
+
+    def _round_started(self, event: events.RoundStarted, message: pb.Event) -> None:
+        started = message.round_started
+        started.round = event.round
+        set_time(started.start_time, event.at)
+        self._execution(event.execution, started.execution)
+
+    def _text_chunk(self, event: events.TextChunk, message: pb.Event) -> None:
+        chunk = message.text_chunk
+        chunk.text = event.text
+        chunk.selector.extend(event.selector)
+        self._bytes += len(event.text)
+
+    def _text_replaced(self, event: events.TextReplaced, message: pb.Event) -> None:
+        message.text_replaced.SetInParent()
+        message.text_replaced.text = event.text
+        self._bytes += len(event.text)
+
+    def _reasoning_chunk(self, event: events.ReasoningChunk, message: pb.Event) -> None:
+        chunk = message.reasoning_chunk
+        chunk.node_id, chunk.text, chunk.last = event.node.id, event.text, event.last
+
+    def _form_filled(self, event: events.FormFilled, message: pb.Event) -> None:
+        filled = message.form_filled
+        _fill_node(event.node, filled.node)
+        filled.action_id, filled.action_title, filled.content = event.action_id, event.action_title, event.content
+        filled.fields_json = self._json(event.fields)
+
+    def _form_timed_out(self, event: events.FormTimedOut, message: pb.Event) -> None:
+        _fill_node(event.node, message.form_timed_out.node)
+        set_time(message.form_timed_out.expire_time, event.at)
+
+    def _execution(self, execution: Execution, message: pb.Execution) -> None:
+        message.id = execution_id(self._header.id, execution.index)
+        message.index = execution.index
+        _fill_node(execution.node, message.node)
+        set_time(message.start_time, execution.started_at)
+        if execution.predecessor is not None:
+            message.predecessor_node_id = execution.predecessor.id
+        if execution.container is not None:
+            _fill_node(execution.container.node, message.container)
+            message.round.extend(execution.round)
+
+    def _outcome(self, outcome: Outcome, elapsed: float, message: pb.Outcome) -> None:
+        message.inputs_json = self._json(outcome.inputs)
+        message.outputs_json = self._json(outcome.outputs)
+        details = outcome.details | {"writes": outcome.writes} if outcome.writes else outcome.details
+        message.details_json = self._json(details)
+        set_time(message.elapsed, elapsed)
+        if outcome.failure is not None:
+            message.error = outcome.failure.message or outcome.failure.type
+        if outcome.usage is not None:
+            _fill_usage(outcome.usage, message.usage)
+
+    def _json(self, values: Values) -> str:
+        if not values:
+            return "{}"
+        encoded = _encode_json(values)
+        self._bytes += len(encoded)
+        return encoded.decode()
+
+
+def _fill_node(node: Node, message: pb.Node) -> None:
+    message.id, message.type, message.title = node.id, node.type, node.title
+
+
+def _fill_usage(usage: Usage, message: pb.Usage) -> None:
+    message.prompt_price, message.completion_price = plain(usage.prompt_price), plain(usage.completion_price)
+    if usage.latency or usage.tokens:
+        message.prompt_tokens, message.completion_tokens = usage.prompt_tokens, usage.completion_tokens
+        set_time(message.latency, usage.latency)
+        set_time(message.time_to_first_token, usage.time_to_first_token)
+
+
+_FILLERS: dict[type[events.Event], Callable[[Encoder[Any], Any, pb.Event], None]] = {
+    events.RunStarted: Encoder._run_started,
+    events.RunFinished: Encoder._run_finished,
+    events.NodeStarted: Encoder._node_started,
+    events.NodeFinished: Encoder._node_finished,
+    events.NodeRetried: Encoder._node_retried,
+    events.NodeSkipped: Encoder._node_skipped,
+    events.RoundsOpened: Encoder._rounds_opened,
+    events.RoundStarted: Encoder._round_started,
+    events.TextChunk: Encoder._text_chunk,
+    events.TextReplaced: Encoder._text_replaced,
+    events.ReasoningChunk: Encoder._reasoning_chunk,
+    events.FormFilled: Encoder._form_filled,
+    events.FormTimedOut: Encoder._form_timed_out,
+}

@@ -1,0 +1,126 @@
+"""RelayService: many runs on one stream, with their events batched across runs."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+
+from opentelemetry.trace import SpanKind
+
+from tailrace.events import RunFinished
+from tailrace.relay.v1 import service_pb2 as pb
+from tailrace.runs.v1.service_pb2 import StartRunResponse
+from tailrace_engine.api.encoding import Encoder
+from tailrace_engine.api.requests import check_request
+from tailrace_engine.catalog import Catalog
+from tailrace_engine.core.fold import Page
+from tailrace_engine.running.feed import Feed
+from tailrace_engine.running.runs import Runs
+from tailrace_engine.store.runs import Header
+from tailrace_rpc import tracing
+from tailrace_rpc.auth import Context
+from tailrace_rpc.refusals import Refusal, internal
+
+log = logging.getLogger(__name__)
+
+# With more than this unsent, a call that adds to it is told to follow its run on a stream of its own.
+_BACKLOG_BYTES = 16 * 1024 * 1024
+
+
+class RelayServicer:
+    def __init__(self, catalog: Catalog, runs: Runs) -> None:
+        self._catalog = catalog
+        self._runs = runs
+        self._starting: set[asyncio.Task[None]] = set()
+
+    async def Relay(self, requests: AsyncIterator[pb.RelayRequest], context: Context) -> None:
+        outbox = _Outbox()
+        sender = asyncio.create_task(outbox.send_to(context))
+        try:
+            async for request in requests:
+                for call in request.calls:
+                    outbox.calls[call.id] = None
+                    task = asyncio.create_task(self._start(call, outbox))
+                    self._starting.add(task)
+                    task.add_done_callback(self._starting.discard)
+                for call_id in request.abandoned:
+                    outbox.drop(call_id)
+        finally:
+            sender.cancel()
+            for call_id in list(outbox.calls):
+                outbox.drop(call_id)
+
+    async def _start(self, call: pb.Call, outbox: _Outbox) -> None:
+        def listen(header: Header, feed: Feed) -> None:
+            if call.id in outbox.calls:
+                encoder = Encoder(StartRunResponse, header, version.program, call.request.result_only)
+                outbox.calls[call.id] = _Subscription(call.id, encoder, feed, outbox)
+
+        try:
+            with tracing.span("StartRun", SpanKind.SERVER, parent=call.trace):
+                version = await self._catalog.authenticate(call.api_key, call.request.version_id)
+                await self._runs.start(version, check_request(call.request, version.program), listen)
+        except Refusal as refusal:
+            outbox.refuse(call.id, refusal)
+        except Exception:
+            log.exception("A run could not be started")
+            outbox.refuse(call.id, internal())
+
+
+class _Outbox:
+    """All that is added while one response is on its way goes in the next."""
+
+    def __init__(self) -> None:
+        self.calls: dict[int, _Subscription | None] = {}
+        self.bytes = 0
+        self._response = pb.RelayResponse()
+        self._filled = asyncio.Event()
+
+    def add(self, call_id: int) -> pb.Reply:
+        self._filled.set()
+        return self._response.replies.add(call_id=call_id)
+
+    def refuse(self, call_id: int, refusal: Refusal) -> None:
+        self.add(call_id).refusal = refusal.to_status().SerializeToString()
+        self.drop(call_id)
+
+    def drop(self, call_id: int) -> None:
+        if subscription := self.calls.pop(call_id, None):
+            subscription.cancel()
+
+    async def send_to(self, context: Context) -> None:
+        while True:
+            await self._filled.wait()
+            self._filled.clear()
+            response, self._response, self.bytes = self._response, pb.RelayResponse(), 0
+            await context.write(response)
+
+
+class _Subscription:
+    def __init__(self, call_id: int, encoder: Encoder[StartRunResponse], feed: Feed, outbox: _Outbox) -> None:
+        self._call_id = call_id
+        self._encoder = encoder
+        self._feed = feed
+        self._outbox = outbox
+        feed.listeners.append(self)
+
+    def deliver(self, page: Page) -> None:
+        outbox = self._outbox
+        for response in self._encoder.responses(page):
+            # Without the first response, the gateway would not know which run to follow.
+            if outbox.bytes > _BACKLOG_BYTES and not response.HasField("run"):
+                outbox.add(self._call_id).lagged = True
+                return outbox.drop(self._call_id)
+            outbox.add(self._call_id).response = serialized = response.SerializeToString()
+            outbox.bytes += len(serialized)
+        if type(page.events[-1]) is RunFinished:
+            outbox.drop(self._call_id)
+        return None
+
+    def fail(self, refusal: Refusal) -> None:
+        self._outbox.refuse(self._call_id, refusal)
+
+    def cancel(self) -> None:
+        if self in self._feed.listeners:
+            self._feed.listeners.remove(self)

@@ -1,0 +1,144 @@
+"""From a file to a program, in time linear in the file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError, ValidationInfo, field_validator
+
+import tailrace_dsl as dsl
+from tailrace_dsl import value_types
+from tailrace_dsl.fields import Shape, Text
+from tailrace_dsl.problems import problems_in
+from tailrace_dsl.references import selectors_in
+from tailrace_engine.core.behaviour import Behaviour, Need
+from tailrace_engine.core.forms import FORM_NODE
+from tailrace_engine.core.masking import Secrets
+from tailrace_engine.core.outlets import wire_graph
+from tailrace_engine.core.plan import Graph, Plan, Recourse, Step
+from tailrace_engine.nodes import table
+from tailrace_engine.nodes.start import Config as StartConfig
+from tailrace_engine.nodes.start import Start
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that the engine keeps of a file."""
+
+    name: str
+    mode: str
+    plan: Plan
+    start: Start
+    needs: Mapping[Need, tuple[str, int]]
+    """With the first node that has each, and its line."""
+    warnings: list[dsl.Problem]
+    conversation_variables: list[dsl.Variable]
+
+    @property
+    def is_chat(self) -> bool:
+        return self.mode == "advanced-chat"
+
+
+class _Retry(Shape):
+    retry_enabled: bool = False
+    max_retries: Annotated[int, Field(ge=0)] = 0
+    retry_interval: Annotated[float, Field(ge=0)] = 0
+
+
+class _Default(Shape):
+    key: Text
+    type: str = "string"
+    value: Any = Field(None, validate_default=True)
+
+    @field_validator("value")
+    @classmethod
+    def _in_its_type(cls, value: Any, info: ValidationInfo) -> Any:
+        return value_types.constant(value, info.data.get("type", "string"))
+
+
+class _Recourse(Shape):
+    retry_config: _Retry = _Retry()
+    error_strategy: Literal["default-value", "fail-branch", "none", ""] = ""
+
+
+class _Defaults(Shape):
+    default_value: list[_Default] = []
+
+
+def compile_app(
+    source: bytes, ports: Mapping[str, object], node_types: Mapping[str, table.NodeType] = table.NODE_TYPES
+) -> Program:
+    """Raises InvalidApp."""
+    return _Compiler(dsl.load_app(source), ports, node_types).program()
+
+
+class _Compiler:
+    def __init__(self, app: dsl.App, ports: Mapping[str, object], node_types: Mapping[str, table.NodeType]) -> None:
+        self._app = app
+        self._ports = {**ports, "variable_types": dict(_variable_types(app))}
+        self._node_types = node_types
+        self._problems: list[dsl.Problem] = []
+        self._needs: dict[Need, tuple[str, int]] = {}
+        secrets = [variable for variable in app.environment_variables if variable.value_type == "secret"]
+        self._secrets = [secret.value for secret in secrets if secret.value]
+        self._blank_secrets = {("env", secret.name) for secret in secrets if not secret.value}
+
+    def program(self) -> Program:
+        app = self._app
+        graph = self._graph(app.graph)
+        if self._problems:
+            raise dsl.InvalidApp(*self._problems)
+        types = {node.type for node in app.graph.walk()}
+        entry = graph.entries[0][1]
+        plan = Plan(
+            graph,
+            start_id=entry.id,
+            answers=app.mode != "workflow" or "answer" in types,
+            has_forms=FORM_NODE in types,
+            environment={variable.name: variable.value for variable in app.environment_variables},
+            secrets=Secrets(self._secrets) if self._secrets else None,
+        )
+        start = entry.behaviour if isinstance(entry.behaviour, Start) else Start(StartConfig(), node=app.graph.nodes[0])
+        return Program(app.name, app.mode, plan, start, self._needs, app.warnings, app.conversation_variables)
+
+    def _graph(self, graph: dsl.Graph) -> Graph:
+        steps = {node.id: self._step(node) for node in graph.nodes}
+        entries: list[tuple[str, Step]] = []
+        for edge in graph.edges:
+            target = steps[edge.target]
+            target.incoming += 1
+            (entries if edge.source is None else steps[edge.source].edges).append((edge.handle, target))
+        return wire_graph(entries, list(steps.values()))
+
+    def _step(self, node: dsl.Node) -> Step:
+        node_type = self._node_types.get(node.type, table.UNSUPPORTED)
+        try:
+            behaviour, recourse = table.build(node_type, node, self._ports), _recourse(node, node_type.retries)
+        except ValidationError as error:
+            self._problems += problems_in(error, lambda location: self._app.line(node, location), node.id)
+            behaviour, recourse = Behaviour(), Recourse()
+        blank = self._blank_secrets and self._blank_secrets.intersection(selectors_in(node.data))
+        for need in [*behaviour.needs, *(Need("secret", name) for _, name in sorted(blank))]:
+            if need not in self._needs:
+                self._needs[need] = node.id, self._app.line(node)
+        branches = behaviour.branches or recourse.strategy == "fail-branch"
+        body = self._graph(node.body) if node.body else None
+        return Step(node.id, node.type, node.title, behaviour, recourse, branches, body)
+
+
+def _recourse(node: dsl.Node, may_retry: bool) -> Recourse:
+    stated = _Recourse.model_validate(node.data)
+    retry = stated.retry_config if may_retry and stated.retry_config.retry_enabled else _Retry()
+    recourse = Recourse(retry.max_retries, retry.retry_interval / 1000)
+    if stated.error_strategy == "default-value":
+        defaults = {default.key: default.value for default in _Defaults.model_validate(node.data).default_value}
+        return recourse._replace(strategy="default-value", defaults=defaults)
+    return recourse._replace(strategy="fail-branch") if stated.error_strategy == "fail-branch" else recourse
+
+
+def _variable_types(app: dsl.App) -> Iterator[tuple[tuple[str, str], str]]:
+    """Of every variable that an assigner may change."""
+    for variable in app.conversation_variables:
+        yield ("conversation", variable.name), variable.value_type

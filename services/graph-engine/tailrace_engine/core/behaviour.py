@@ -1,0 +1,106 @@
+"""What a node type implements. A behaviour is built once for a plan, and serves all its runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from tailrace.executions import Failure, Outcome, Values
+from tailrace_dsl.references import Part
+from tailrace_engine.core.scope import Scope
+
+
+class NodeError(Exception):
+    """Fails an attempt."""
+
+    def __init__(self, type: str, message: str) -> None:
+        super().__init__(message)
+        self.outcome = Outcome(failure=Failure(type, message))
+
+
+@contextmanager
+def keeping(so_far: Outcome) -> Iterator[Outcome]:
+    """If the attempt fails inside, it still reports what the node had read, made and spent by then."""
+    try:
+        yield so_far
+    except NodeError as error:
+        error.outcome = replace(so_far, failure=error.outcome.failure)
+        raise
+
+
+class Need(NamedTuple):
+    """Something outside the file that a node cannot run without."""
+
+    kind: Literal["model", "price", "secret", "sandbox", "node"]
+    name: str
+
+
+class Behaviour:
+    branches = False
+    """It takes only the edges of the handle that it chooses."""
+    needs: Sequence[Need] = ()
+    writes: frozenset[tuple[str, str]] = frozenset()
+    """The owner and name of each conversation or loop variable that it may change."""
+    shows: Sequence[Part] | None = None
+    """The text that it adds to the run's stream."""
+    gives: Literal["answer", "outputs"] | None = None
+    """What it adds to the run's result."""
+
+
+class Inline(Behaviour):
+    """Only computes, and so runs on the spot."""
+
+    def compute(self, scope: Scope) -> Outcome:
+        raise NotImplementedError
+
+
+class Turn(NamedTuple):
+    query: str
+    answer: str
+
+
+class Call(Protocol):
+    """What one attempt of a waiting node can ask of its run."""
+
+    def stream(self, texts: list[str], reasoning: bool = False) -> None:
+        """Send the next pieces of the `text` output, or of the reasoning, which an empty piece ends."""
+
+    async def history(self, most_turns: int) -> list[Turn]:
+        """The conversation's last turns before this one, oldest first."""
+
+
+class Waiting(Behaviour):
+    """Waits for something else, in a task of its own."""
+
+    has_effects = False
+    """It changes the world outside, and so starts only when all before it is committed."""
+
+    async def perform(self, scope: Scope, call: Call) -> Outcome:
+        raise NotImplementedError
+
+
+class Rounds(Protocol):
+    """One execution of a container. The scheduler drives it in replays too, so it reads nothing but scopes."""
+
+    inputs: Values
+    most_rounds: int
+
+    def next(self) -> Scope | None:
+        """The scope of another round, if one may start now."""
+
+    def ended(self, index: int, scope: Scope, failure: Failure | None) -> None:
+        """Raises NodeError to fail the container."""
+
+    def outcome(self) -> Outcome:
+        """Asked when no round is running and none may start."""
+
+
+class Container(Behaviour):
+    """Runs the graph inside it, in rounds."""
+
+    def open(self, scope: Scope) -> Rounds:
+        """Raises NodeError."""
+        raise NotImplementedError

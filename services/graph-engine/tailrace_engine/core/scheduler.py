@@ -1,0 +1,185 @@
+"""Decides what runs when. The same entries always give the same events, live or in a replay."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from tailrace import events
+from tailrace.executions import Failure, Outcome, Status, Values
+from tailrace.usage import Usage
+from tailrace_engine.core.behaviour import Container, NodeError
+from tailrace_engine.core.entries import Attempted, Begun, Ended, Entry, Key, Opened, Recovered, Streamed
+from tailrace_engine.core.frames import Chunks, Frame, FrameClosed, FrameOpened, Job, Restarted, StepSkipped
+from tailrace_engine.core.plan import Plan, Step
+from tailrace_engine.core.scope import Scope
+
+_NO_USAGE = Usage()
+
+
+class Scheduler:
+    def __init__(self, plan: Plan, emit: Callable[[events.Event], None]) -> None:
+        self.ready: deque[Job] = deque()
+        """Jobs to attempt, open or close. The runner takes them, and passes over any that is `over`."""
+        self.stopped: list[Job] = []
+        """Jobs to cancel. The runner takes them."""
+        self.running: dict[Key, Job] = {}
+        """When there are none, only `Ended` is left to apply."""
+        self.scope = Scope({"env": plan.environment})
+        self.usage = _NO_USAGE
+        self._plan = plan
+        self._emit = emit
+        self._outputs: Values = {}
+        self._steps = 0
+        self._failures = 0
+        self._error = ""
+
+    def apply(self, entry: Entry) -> None:
+        if type(entry) is Attempted:
+            self._attempted(self.running[entry.key], entry.outcome, entry.at)
+        elif type(entry) is Streamed:
+            self._emit(Chunks(self.running[entry.key], entry.texts, entry.reasoning))
+        elif type(entry) is Begun:
+            self._begin(entry)
+        elif type(entry) is Ended:
+            self._end(entry)
+        elif type(entry) is Opened:
+            self._open(self.running[entry.key], entry.at)
+        elif type(entry) is Recovered:
+            self.ready = deque(self.running.values())
+            self._emit(Restarted())
+
+    def _begin(self, entry: Begun) -> None:
+        self.scope.owners |= {"sys": entry.system, "conversation": dict(entry.conversation)}
+        self.scope.owners[self._plan.start_id] = entry.inputs
+        self._emit(events.RunStarted(entry.inputs | {f"sys.{name}": value for name, value in entry.system.items()}))
+        self._enter(Frame(self._plan.graph, self.scope, None, ()), entry.at)
+
+    def _end(self, entry: Ended) -> None:
+        self._stop(lambda job: True, entry.at)
+        error = self._error or entry.error
+        status: Status = "failed" if error else "partial-succeeded" if self._failures else "succeeded"
+        self._emit(events.RunFinished(status, self._outputs, error, self.usage, self._steps, self._failures, entry.at))
+
+    def _enter(self, frame: Frame, at: float) -> None:
+        if frame.graph.locks:
+            self._emit(FrameOpened(frame))
+        self._follow(frame, [(target, True) for _, target in frame.graph.entries], None, at)
+
+    def _follow(self, frame: Frame, edges: list[tuple[Step, bool]], source: Step | None, at: float) -> None:
+        """Settle edges, each taken or not. A step starts once none of its own is open and one was taken."""
+        for step, taken in edges:  # It grows as steps are skipped.
+            if step.incoming > 1:
+                still_open, any_taken = frame.joins.pop(step, (step.incoming, False))
+                taken = taken or any_taken
+                if still_open > 1:
+                    frame.joins[step] = still_open - 1, taken
+                    continue
+            if taken:
+                self._steps += 1
+                frame.running += 1
+                key = step.id, frame.round
+                job = self.running[key] = Job(step, self._steps, at, source, frame.container, frame.round, frame, key)
+                self.ready.append(job)
+                self._emit(events.NodeStarted(job))
+            elif source is not None:
+                self._emit(StepSkipped(frame, step, source))
+                edges += [(target, False) for _, target in step.edges]
+
+    def _attempted(self, job: Job, outcome: Outcome, at: float) -> None:
+        if outcome.usage is not None:
+            self.usage += outcome.usage
+        recourse, failure = job.node.recourse, outcome.failure
+        if failure is None:
+            return self._carry_on(job, "succeeded", outcome, at)
+        if job.retries < recourse.retries:
+            job.retries += 1
+            self.ready.append(job)
+            return self._emit(events.NodeRetried(job, outcome, job.retries, at))
+        self._failures += 1
+        if recourse.strategy is None:
+            self._finish(job, "failed", outcome, at)
+            return self._abandon(job.frame, failure, at)
+        outputs = {**(recourse.defaults or {}), "error_message": failure.message, "error_type": failure.type}
+        handle = "fail-branch" if recourse.strategy == "fail-branch" else "source"
+        return self._carry_on(job, "partial-succeeded", replace(outcome, outputs=outputs, handle=handle), at)
+
+    def _carry_on(self, job: Job, status: Status, outcome: Outcome, at: float) -> None:
+        step, frame = job.node, job.frame
+        frame.scope.owners[step.id] = outcome.outputs
+        for write in outcome.writes:
+            frame.scope.apply(write)
+        if step.behaviour.gives == "outputs":
+            self._outputs = self._outputs | outcome.outputs
+        self._finish(job, status, outcome, at)
+        if step.edges:
+            edges = [(target, not step.branches or handle == outcome.handle) for handle, target in step.edges]
+            self._follow(frame, edges, step, at)
+        if not frame.running and frame.container is not None:
+            self._round_ended(frame.container, frame, None, at)
+
+    def _finish(self, job: Job, status: Status, outcome: Outcome, at: float) -> None:
+        del self.running[job.key]
+        job.over = True
+        job.frame.running -= 1
+        self._emit(events.NodeFinished(job, status, outcome, at))
+
+    def _abandon(self, frame: Frame, failure: Failure, at: float) -> None:
+        """A failure that nothing handles ends its round, or outside any, the run."""
+        container, depth = frame.container, len(frame.round)
+        if container is None:
+            self._error = failure.message or failure.type
+            self._stop(lambda job: True, at)
+        else:
+            self._stop(lambda job: job.round[:depth] == frame.round and _is_inside(job, container), at)
+            self._round_ended(container, frame, failure, at)
+
+    def _stop(self, chosen: Callable[[Job], bool], at: float) -> None:
+        for job in [job for job in reversed(self.running.values()) if chosen(job)]:
+            self._finish(job, "stopped", Outcome(), at)
+            self.stopped.append(job)
+            if not job.frame.running and job.frame.graph.locks:
+                self._emit(FrameClosed(job.frame))
+
+    def _open(self, job: Job, at: float) -> None:
+        assert isinstance(job.node.behaviour, Container)
+        try:
+            job.rounds = job.node.behaviour.open(job.frame.scope)
+        except NodeError as error:
+            self._emit(events.RoundsOpened(job, error.outcome.inputs, 0))
+            return self._close(job, error.outcome)
+        self._emit(events.RoundsOpened(job, job.rounds.inputs, job.rounds.most_rounds))
+        return self._start_rounds(job, at)
+
+    def _round_ended(self, job: Job, frame: Frame, failure: Failure | None, at: float) -> None:
+        assert job.rounds is not None
+        job.rounds_running -= 1
+        if frame.graph.locks:
+            self._emit(FrameClosed(frame))
+        try:
+            job.rounds.ended(frame.round[-1], frame.scope, failure)
+        except NodeError as error:
+            self._stop(lambda other: _is_inside(other, job), at)
+            return self._close(job, error.outcome)
+        return self._start_rounds(job, at)
+
+    def _start_rounds(self, job: Job, at: float) -> None:
+        assert job.rounds is not None
+        assert job.node.body is not None
+        while (scope := job.rounds.next()) is not None:
+            self._emit(events.RoundStarted(job, job.rounds_started, at))
+            self._enter(Frame(job.node.body, scope, job, (*job.round, job.rounds_started)), at)
+            job.rounds_started += 1
+            job.rounds_running += 1
+        if not job.rounds_running:
+            self._close(job, job.rounds.outcome())
+
+    def _close(self, job: Job, verdict: Outcome) -> None:
+        job.verdict, job.rounds_running = verdict, 0
+        self.ready.append(job)
+
+
+def _is_inside(job: Job, container: Job) -> bool:
+    return job.container is not None and (job.container is container or _is_inside(job.container, container))

@@ -1,0 +1,1 @@
+"""The built-in layers, and the onion that holds them."""

@@ -1,0 +1,106 @@
+"""Caps the tokens and the cost of each run, and of each app in a day or month."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from grpc import StatusCode
+
+from tailrace.executions import Execution, Outcome
+from tailrace.layers import Layer, Run
+from tailrace.usage import Usage, plain
+from tailrace_engine.store.runs import RunStore
+from tailrace_rpc.refusals import Refusal
+from tailrace_settings import Settings
+from tailrace_settings.schema import Quota
+
+
+@dataclass
+class Spent:
+    tokens: int = 0
+    cost: Decimal = Decimal(0)
+    since: float = 0.0
+
+    def add(self, usage: Usage) -> None:
+        self.tokens += usage.tokens
+        self.cost += usage.price
+
+
+def quota_of(settings: Settings, app_id: str, app_name: str) -> Quota:
+    own = settings.apps.get(app_id) or settings.apps.get(app_name)
+    return settings.quota.model_copy(update=own.quota.model_dump(exclude_unset=True)) if own else settings.quota
+
+
+class Ledger:
+    """What each app has spent in the present period: its stored runs, and then each model call as it ends."""
+
+    def __init__(self, settings: Settings, store: RunStore) -> None:
+        self.settings = settings
+        self._store = store
+        self._spent: dict[str, Spent] = {}
+
+    async def admit(self, app_id: str, app_name: str) -> None:
+        quota = await self.load(app_id, app_name)
+        if quota.tokens_per_app is None and quota.cost_per_app is None:
+            return
+        spent = self.spent(app_id, quota)
+        if spent.tokens >= (quota.tokens_per_app or float("inf")) or _reached(spent.cost, quota.cost_per_app):
+            message = f"The app has used its quota for this {quota.period}, which ends at midnight UTC."
+            raise Refusal(StatusCode.RESOURCE_EXHAUSTED, "rate_limit_error", message)
+
+    async def load(self, app_id: str, app_name: str) -> Quota:
+        quota = quota_of(self.settings, app_id, app_name)
+        if app_id not in self._spent and (quota.tokens_per_app is not None or quota.cost_per_app is not None):
+            since = _period_start(quota)
+            self._spent.setdefault(app_id, Spent(*await self._store.spent(app_id, since), since))
+        return quota
+
+    def spent(self, app_id: str, quota: Quota) -> Spent:
+        since = _period_start(quota)
+        spent = self._spent.get(app_id, Spent(since=since))
+        if spent.since != since:
+            spent = self._spent[app_id] = Spent(since=since)
+        return spent
+
+
+class QuotaLayer(Layer):
+    """A call's cost is known only when it ends, so the call that passes a quota is paid for. Then the run fails."""
+
+    def __init__(self, run: Run, ledger: Ledger) -> None:
+        super().__init__(run)
+        self._ledger = ledger
+        self._quota = quota_of(ledger.settings, run.app_id, run.app_name)
+        self._own = Spent()
+
+    def before_run(self) -> None:
+        self._charge(self.run.usage)  # Not zero after a recovery.
+
+    def after_node(self, execution: Execution, outcome: Outcome | None) -> None:
+        if outcome and outcome.usage:
+            self._charge(outcome.usage)
+
+    def _charge(self, usage: Usage) -> None:
+        if not usage.tokens:
+            return
+        quota, app = self._quota, self._ledger.spent(self.run.app_id, self._quota)
+        self._own.add(usage)
+        app.add(usage)
+        for who, spent, tokens, cost in (
+            ("run", self._own, quota.tokens_per_run, quota.cost_per_run),
+            ("app", app, quota.tokens_per_app, quota.cost_per_app),
+        ):
+            if tokens is not None and spent.tokens > tokens:
+                self.run.fail(f"The {who} passed its quota of {tokens:,} tokens (quota.tokens_per_{who}).")
+            if cost is not None and spent.cost > cost:
+                self.run.fail(f"The {who} passed its quota of ${plain(cost)} (quota.cost_per_{who}).")
+
+
+def _reached(cost: Decimal, limit: Decimal | None) -> bool:
+    return limit is not None and cost >= limit and cost > 0
+
+
+def _period_start(quota: Quota) -> float:
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    return (midnight.replace(day=1) if quota.period == "month" else midnight).timestamp()

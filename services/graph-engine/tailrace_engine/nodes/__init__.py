@@ -1,0 +1,1 @@
+"""The node types. Each is one file here, and one row in `table.py`."""

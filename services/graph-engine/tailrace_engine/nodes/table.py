@@ -1,0 +1,47 @@
+"""Every node type, and the factory that builds one."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from tailrace_dsl import Node
+from tailrace_dsl.fields import Shape
+from tailrace_engine.core.behaviour import Behaviour
+from tailrace_engine.nodes import aggregator, answer, assigner, end, if_else, llm, start, template, unsupported
+
+
+class NodeType(NamedTuple):
+    config: type[Shape]
+    build: Callable[..., Behaviour]
+    """Takes the config, and by keyword, the ports that its signature names."""
+    retries: bool = False
+
+
+NODE_TYPES: Mapping[str, NodeType] = {
+    "answer": NodeType(answer.Config, answer.Answer),
+    "assigner": NodeType(assigner.Config, assigner.Assigner),
+    "end": NodeType(end.Config, end.End),
+    "if-else": NodeType(if_else.Config, if_else.IfElse),
+    "llm": NodeType(llm.Config, llm.Llm, retries=True),
+    "start": NodeType(start.Config, start.Start),
+    "template-transform": NodeType(template.Config, template.build),
+    "variable-aggregator": NodeType(aggregator.Config, aggregator.Aggregator),
+}
+
+UNSUPPORTED = NodeType(Shape, unsupported.Unsupported)
+
+
+def build(node_type: NodeType, node: Node, ports: Mapping[str, object]) -> Behaviour:
+    """Raises ValidationError."""
+    offered = {**ports, "node": node}
+    wanted = {name: offered[name] for name in _ports_of(node_type.build)}
+    return node_type.build(node_type.config.model_validate(node.data), **wanted)
+
+
+@functools.cache
+def _ports_of(builder: Callable[..., Behaviour]) -> list[str]:
+    parameters = inspect.signature(builder).parameters.values()
+    return [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]

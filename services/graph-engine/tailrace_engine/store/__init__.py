@@ -1,0 +1,1 @@
+"""What the engine keeps: one module for each subject, on one schema."""

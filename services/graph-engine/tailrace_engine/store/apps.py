@@ -1,0 +1,118 @@
+"""Apps, their versions and their API keys."""
+
+from __future__ import annotations
+
+import hashlib
+import secrets
+import time
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from tailrace_engine.ids import new_id
+from tailrace_engine.store.database import Database
+from tailrace_engine.store.schema import api_keys, apps, versions
+from tailrace_engine.store.vault import Vault
+
+_KEY_PREFIX = "app-"
+
+
+class AppRecord(NamedTuple):
+    id: str
+    created_at: float
+    version_id: str
+    version: int
+    name: str
+    mode: str
+    sealed: bool
+
+
+class VersionRecord(NamedTuple):
+    id: str
+    number: int
+    created_at: float
+
+
+class KeyRecord(NamedTuple):
+    id: str
+    prefix: str
+    created_at: float
+
+
+class Draft(NamedTuple):
+    """A version that is about to be stored."""
+
+    name: str
+    mode: str
+    source: bytes
+    sealed: bool
+
+
+def digest_of(api_key: str) -> str:
+    """A key has too much entropy to guess, so a fast hash is enough."""
+    return hashlib.sha256(api_key.encode()).hexdigest()
+
+
+class AppStore:
+    def __init__(self, database: Database, vault: Vault) -> None:
+        self._database = database
+        self._vault = vault
+
+    async def create(self, draft: Draft) -> tuple[str, VersionRecord, str]:
+        """The app's id, its version and its first key."""
+        app_id = new_id()
+
+        def create(connection: Connection) -> tuple[str, VersionRecord, str]:
+            connection.execute(insert(apps).values(id=app_id, version_id="", created_at=time.time()))
+            return app_id, self._add_version(connection, app_id, draft), _add_key(connection, app_id)[1]
+
+        return await self._database.write(create)
+
+    async def add_version(self, app_id: str, draft: Draft) -> VersionRecord:
+        return await self._database.write(lambda connection: self._add_version(connection, app_id, draft))
+
+    async def apps(self, app_id: str | None = None) -> list[AppRecord]:
+        current = versions.c["id", "number", "name", "mode", "sealed"]
+        query = select(apps.c.id, apps.c.created_at, *current).join(versions, versions.c.id == apps.c.version_id)
+        query = query.order_by(apps.c.created_at) if app_id is None else query.where(apps.c.id == app_id)
+        return [AppRecord(*row) for row in await self._database.read(query)]
+
+    async def versions(self, app_id: str) -> list[VersionRecord]:
+        query = select(*versions.c["id", "number", "created_at"]).where(versions.c.app_id == app_id)
+        return [VersionRecord(*row) for row in await self._database.read(query.order_by(versions.c.number))]
+
+    async def source(self, version_id: str) -> tuple[str, bytes, bool]:
+        """A version's app, its file, and whether its data is sealed."""
+        query = select(*versions.c["app_id", "source", "sealed"]).where(versions.c.id == version_id)
+        ((app_id, source, sealed),) = await self._database.read(query)
+        return app_id, self._vault.unpack(source), sealed
+
+    async def add_key(self, app_id: str) -> tuple[KeyRecord, str]:
+        return await self._database.write(lambda connection: _add_key(connection, app_id))
+
+    async def keys(self, app_id: str) -> list[KeyRecord]:
+        query = select(*api_keys.c["id", "prefix", "created_at"]).where(api_keys.c.app_id == app_id)
+        return [KeyRecord(*row) for row in await self._database.read(query.order_by(api_keys.c.created_at))]
+
+    async def delete_key(self, app_id: str, key_id: str) -> bool:
+        statement = delete(api_keys).where(api_keys.c.app_id == app_id, api_keys.c.id == key_id)
+        return await self._database.write(lambda connection: connection.execute(statement).rowcount > 0)
+
+    async def version_for_key(self, digest: str) -> str | None:
+        rows = await self._database.read(select(apps.c.version_id).join(api_keys).where(api_keys.c.digest == digest))
+        return rows[0].version_id if rows else None
+
+    def _add_version(self, connection: Connection, app_id: str, draft: Draft) -> VersionRecord:
+        last = connection.scalar(select(func.max(versions.c.number)).where(versions.c.app_id == app_id))
+        version = VersionRecord(new_id(), (last or 0) + 1, time.time())
+        stored = draft._replace(source=self._vault.pack(draft.source, draft.sealed))
+        connection.execute(insert(versions).values(app_id=app_id, **version._asdict(), **stored._asdict()))
+        connection.execute(update(apps).where(apps.c.id == app_id).values(version_id=version.id))
+        return version
+
+
+def _add_key(connection: Connection, app_id: str) -> tuple[KeyRecord, str]:
+    api_key = _KEY_PREFIX + secrets.token_hex(20)
+    key = KeyRecord(new_id(), api_key[: len(_KEY_PREFIX) + 4], time.time())
+    connection.execute(insert(api_keys).values(app_id=app_id, digest=digest_of(api_key), **key._asdict()))
+    return key, api_key

@@ -1,0 +1,60 @@
+"""Conversations and their messages. They are written with the journal, by `commits.py`."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import select
+
+from tailrace.executions import Values
+from tailrace_engine.core.behaviour import Turn
+from tailrace_engine.store.database import Database
+from tailrace_engine.store.runs import Header
+from tailrace_engine.store.schema import conversations, messages
+from tailrace_engine.store.vault import Vault
+
+
+class Conversation(NamedTuple):
+    turns: int
+    variables: Values
+
+
+class _Content(msgspec.Struct):
+    query: str
+    answer: str
+
+
+class ConversationStore:
+    def __init__(self, database: Database, vault: Vault) -> None:
+        self._database = database
+        self._vault = vault
+
+    async def find(self, conversation_id: str, app_id: str, user: str) -> Conversation | None:
+        query = select(*conversations.c["turns", "variables"]).filter_by(
+            id=conversation_id, app_id=app_id, end_user=user
+        )
+        rows = await self._database.read(query)
+        return Conversation(rows[0].turns, msgspec.json.decode(self._vault.unpack(rows[0].variables))) if rows else None
+
+    async def history(self, conversation_id: str, most_turns: int) -> list[Turn]:
+        """Oldest first. A turn that failed before it said anything is left out, as models refuse empty messages."""
+        query = select(messages.c.content).filter_by(conversation_id=conversation_id)
+        rows = await self._database.read(query.order_by(messages.c.turn.desc()).limit(most_turns))
+        contents = [msgspec.json.decode(self._vault.unpack(row.content), type=_Content) for row in reversed(rows)]
+        return [Turn(content.query, content.answer) for content in contents if content.query and content.answer]
+
+    def conversation_row(self, header: Header, conversation: Conversation, at: float, seal: bool) -> dict[str, Any]:
+        return {
+            "id": header.conversation_id,
+            "app_id": header.app_id,
+            "end_user": header.end_user,
+            "created_at": header.created_at,
+            "updated_at": at,
+            "turns": conversation.turns,
+            "variables": self._vault.pack(msgspec.json.encode(conversation.variables), seal),
+        }
+
+    def message_row(self, header: Header, number: int, turn: Turn, seal: bool) -> dict[str, Any]:
+        content = self._vault.pack(msgspec.json.encode(_Content(*turn)), seal)
+        return {"conversation_id": header.conversation_id, "turn": number, "run_id": header.id, "content": content}

@@ -1,0 +1,110 @@
+"""The tables. A change here needs a migration in `migrations/versions`, and a test holds the two together.
+
+Times are seconds since 1970. A column of bytes is sealed by the vault if its app has secrets.
+"""
+
+from __future__ import annotations
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+apps = Table(
+    "apps",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("version_id", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("app_id", Text, ForeignKey("apps.id"), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("mode", Text, nullable=False),
+    Column("sealed", Boolean, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("source", LargeBinary, nullable=False),
+    UniqueConstraint("app_id", "number", name="versions_by_app"),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("app_id", Text, ForeignKey("apps.id"), nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("prefix", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    UniqueConstraint("digest", name="api_keys_by_digest"),
+)
+
+# To find and add up runs. Their state is the journal.
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("app_id", Text, nullable=False),
+    Column("version_id", Text, nullable=False),
+    Column("end_user", Text, nullable=False),
+    Column("conversation_id", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("finished_at", Double),
+    Column("steps", Integer, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("nanodollars", BigInteger, nullable=False),
+    Index("runs_by_app", "app_id", "created_at"),
+    Index(
+        "runs_unfinished", "id", sqlite_where=text("finished_at IS NULL"), postgresql_where=text("finished_at IS NULL")
+    ),
+)
+
+# A row is the entries that one commit took from one run. The key fences out a second writer.
+journal = Table(
+    "journal",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("sequence", Integer, primary_key=True, autoincrement=False),
+    Column("entries", LargeBinary, nullable=False),
+)
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("app_id", Text, nullable=False),
+    Column("end_user", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Column("turns", Integer, nullable=False),
+    Column("variables", LargeBinary, nullable=False),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("conversation_id", Text, primary_key=True),
+    Column("turn", Integer, primary_key=True, autoincrement=False),
+    Column("run_id", Text, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
