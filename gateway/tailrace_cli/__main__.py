@@ -1,0 +1,3 @@
+from tailrace_cli.main import main
+
+main()

@@ -1,0 +1,2 @@
+class CommandError(Exception):
+    """Ends the command with this message, and no traceback."""

@@ -1,0 +1,80 @@
+"""The commands and their options."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tailrace_cli import admin
+from tailrace_cli.errors import CommandError
+from tailrace_settings import SettingsError, load_settings
+
+app = typer.Typer(
+    help="Runs Dify apps unchanged, as durable, streaming gRPC services.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(admin.apps, name="apps")
+app.add_typer(admin.keys, name="keys")
+
+
+@app.command()
+def serve(
+    service: Annotated[str | None, typer.Argument(help="Run only this service, such as graph-engine.")] = None,
+    host: Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, typer.Option(help="The HTTP port.", show_default="8080")] = None,
+    grpc_port: Annotated[int | None, typer.Option(help="Also take gRPC calls, on this port.")] = None,
+    data_dir: admin.DataDir = None,
+    supervised: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Start the services."""
+    settings = load_settings(host=host, port=port, grpc_port=grpc_port, data_dir=data_dir)
+    if service is None:
+        from tailrace_cli.supervisor import supervise
+
+        raise typer.Exit(supervise(settings))
+    from tailrace_cli.hosting import serve_one
+
+    raise typer.Exit(serve_one(service, settings, supervised))
+
+
+@app.command()
+def run(
+    file: Annotated[Path, typer.Argument(help="A Dify DSL file.")],
+    inputs: Annotated[
+        list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="An input of the app.")
+    ] = None,
+    query: Annotated[str, typer.Option("--query", "-q", help="The message, for a chat app.")] = "",
+    user: Annotated[str, typer.Option(help="The end user that the app sees.")] = "cli",
+    as_json: Annotated[bool, typer.Option("--json", help="Print each event of the Service API as a line.")] = False,
+) -> None:
+    """Run a file once. The answer or outputs go to stdout, and progress to stderr."""
+    from tailrace_cli.run import run_file
+
+    run_file(file, inputs or [], query, user, as_json)
+
+
+@app.command()
+def check(
+    files: Annotated[list[Path], typer.Argument(help="Dify DSL files.")],
+    as_json: admin.AsJson = False,
+) -> None:
+    """Show each file's problems and needs. Exits with 1 if a file could never run."""
+    from tailrace_cli.check import check_files
+
+    raise typer.Exit(0 if check_files(files, as_json) else 1)
+
+
+def main() -> None:
+    # gRPC's C core would log to stderr, and prepare for forks that only ever lead to an exec.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    try:
+        app(prog_name="tailrace")
+    except (CommandError, SettingsError) as error:
+        sys.exit(str(error))

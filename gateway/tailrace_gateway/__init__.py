@@ -1,0 +1,1 @@
+"""gateway: translates HTTP to gRPC, and streamed events to SSE. It holds no state and decides nothing."""

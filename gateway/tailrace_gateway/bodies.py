@@ -1,0 +1,76 @@
+"""Request bodies in, and JSON out, errors included."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+from grpc import StatusCode
+from grpc.aio import AioRpcError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from tailrace.admin.v1.service_pb2 import Problem
+from tailrace_rpc.auth import token_in
+from tailrace_rpc.messages import as_json
+from tailrace_rpc.refusals import Refusal, internal, invalid
+
+_BY_REASON = {"invalid_app": 422, "request_too_large": 413}
+_BY_CODE = {
+    StatusCode.INVALID_ARGUMENT: 400,
+    StatusCode.FAILED_PRECONDITION: 400,
+    StatusCode.UNAUTHENTICATED: 401,
+    StatusCode.PERMISSION_DENIED: 403,
+    StatusCode.NOT_FOUND: 404,
+    StatusCode.RESOURCE_EXHAUSTED: 429,
+    StatusCode.UNAVAILABLE: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": 'Bearer realm="api"'}, 503: {"Retry-After": "1"}}
+
+
+def token_of(request: Request) -> str:
+    return token_in(request.headers.get("authorization", ""))
+
+
+async def read_body(request: Request, most_bytes: int) -> bytes:
+    pieces, size = [], 0
+    declared = int(request.headers.get("content-length") or 0)
+    async for piece in request.stream():
+        pieces.append(piece)
+        size += len(piece)
+        if max(size, declared) > most_bytes:
+            raise invalid(
+                f"The request is larger than {most_bytes:,} bytes (limits.request_bytes).", "request_too_large"
+            )
+    return b"".join(pieces)
+
+
+def json_response(body: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(body), status, _HEADERS.get(status), "application/json")
+
+
+def status_of(refusal: Refusal) -> int:
+    return _BY_REASON.get(refusal.reason) or _BY_CODE.get(refusal.code, 500)
+
+
+async def error_response(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        code = error.detail.lower().replace(" ", "_")
+        response = json_response(
+            {"code": code, "message": f"{error.detail}.", "status": error.status_code}, error.status_code
+        )
+        response.headers.update(error.headers or {})
+        return response
+    if isinstance(error, ClientDisconnect):
+        error = invalid("The request broke off.", "bad_request")
+    elif isinstance(error, AioRpcError):
+        error = Refusal.from_error(error)
+    refusal = error if isinstance(error, Refusal) else internal()
+    body = {"code": refusal.reason, "message": refusal.message, "status": status_of(refusal)}
+    if refusal.reason == "invalid_app":
+        body["problems"] = [as_json(Problem.FromString(detail.value)) for detail in refusal.details]
+    return json_response(body, status_of(refusal))
+
+
+ERROR_HANDLERS = dict.fromkeys([Refusal, AioRpcError, HTTPException, ClientDisconnect, Exception], error_response)

@@ -1,0 +1,247 @@
+"""A run's events and result, in the words of Dify's Service API. JSON from the engine passes through undecoded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from google.protobuf.duration_pb2 import Duration
+from msgspec import Raw
+
+from tailrace.runs.v1 import events_pb2 as pb
+from tailrace.usage import Usage, plain
+
+Json = dict[str, Any]
+
+_STATUSES = {
+    pb.STATUS_SUCCEEDED: "succeeded",
+    pb.STATUS_FAILED: "failed",
+    pb.STATUS_PARTIAL_SUCCEEDED: "partial-succeeded",
+    pb.STATUS_STOPPED: "stopped",
+}
+_NODE_STATUSES = _STATUSES | {pb.STATUS_PARTIAL_SUCCEEDED: "exception"}
+# Dify tells of these with events of their own, in place of node_started and node_finished.
+_CONTAINERS = ("iteration", "loop")
+
+
+class Dialect:
+    def __init__(self, run: pb.Run) -> None:
+        self._run = run
+        self._id = run.id
+        self._created_at = run.create_time.seconds
+        self._is_chat = run.kind == pb.APP_KIND_CHAT
+        self._envelope: Json = {"task_id": run.id, "workflow_run_id": run.id}
+        if self._is_chat:
+            self._envelope |= {
+                "conversation_id": run.conversation_id,
+                "message_id": run.id,
+                "created_at": self._created_at,
+            }
+
+    def translate(self, events: Iterable[pb.Event]) -> list[Json]:
+        translated: list[Json] = []
+        for event in events:
+            kind = event.WhichOneof("kind") or ""
+            if kind in _TRANSLATORS:
+                for name, fields in _TRANSLATORS[kind](self, getattr(event, kind)):
+                    translated.append({"event": name, "event_id": event.id, **self._envelope, **fields})
+        return translated
+
+    def error(self, status: int, code: str, message: str) -> Json:
+        return {"event": "error", **self._envelope, "status": status, "code": code, "message": message}
+
+    def workflow_result(self, finished: pb.RunFinished) -> Json:
+        return {"task_id": self._id, "workflow_run_id": self._id, "data": self._summary(finished)}
+
+    def chat_result(self, finished: pb.RunFinished, answer: str) -> Json:
+        fields = {"id": self._id, "mode": self._run.mode, "answer": answer, "metadata": _metadata(finished)}
+        return {"event": "message", **self._envelope, **fields}
+
+    def _run_started(self, started: pb.RunStarted) -> list[tuple[str, Json]]:
+        data = {
+            "id": self._id,
+            "workflow_id": self._run.version_id,
+            "inputs": Raw(started.inputs_json),
+            "created_at": self._created_at,
+            "reason": "initial",
+        }
+        return [("workflow_started", {"data": data})]
+
+    def _run_finished(self, finished: pb.RunFinished) -> list[tuple[str, Json]]:
+        user = self._run.user
+        extras = {"created_by": {"id": user, "user": user}, "exceptions_count": finished.failures, "files": []}
+        closing = "workflow_finished", {"data": self._summary(finished) | extras}
+        if not self._is_chat:
+            return [closing]
+        if finished.status == pb.STATUS_FAILED:
+            return [closing, ("error", {"status": 400, "code": "invalid_param", "message": failure_message(finished)})]
+        return [("message_end", {"id": self._id, "metadata": _metadata(finished), "files": []}), closing]
+
+    def _summary(self, finished: pb.RunFinished) -> Json:
+        elapsed = _seconds(finished.elapsed)
+        return {
+            "id": self._id,
+            "workflow_id": self._run.version_id,
+            "status": _STATUSES[finished.status],
+            "outputs": Raw(finished.outputs_json),
+            "error": finished.error or None,
+            "elapsed_time": elapsed,
+            "total_tokens": finished.usage.prompt_tokens + finished.usage.completion_tokens,
+            "total_steps": finished.steps,
+            "created_at": self._created_at,
+            "finished_at": int(self._created_at + self._run.create_time.nanos / 1e9 + elapsed),
+        }
+
+    def _node_started(self, started: pb.NodeStarted) -> list[tuple[str, Json]]:
+        data = _execution(started.execution)
+        if data["node_type"] in _CONTAINERS:
+            return []
+        data |= {"inputs": None, "extras": {}, "agent_strategy": None}
+        return [("node_started", {"data": data})]
+
+    def _node_finished(self, finished: pb.NodeFinished) -> list[tuple[str, Json]]:
+        data = _attempt(finished.execution, finished.outcome, _NODE_STATUSES[finished.status])
+        if finished.error_strategy:
+            data["execution_metadata"] = (data["execution_metadata"] or {}) | {
+                "error_strategy": finished.error_strategy
+            }
+        if data["node_type"] not in _CONTAINERS:
+            return [("node_finished", {"data": data})]
+        # A container's details are its metadata, and are small.
+        metadata = msgspec.json.decode(finished.outcome.details_json)
+        data |= {"extras": {}, "steps": metadata.pop("rounds", 0), "total_tokens": metadata.get("total_tokens", 0)}
+        data["execution_metadata"] = (data["execution_metadata"] or {}) | metadata
+        return [(f"{data['node_type']}_completed", {"data": data})]
+
+    def _node_retried(self, retried: pb.NodeRetried) -> list[tuple[str, Json]]:
+        data = _attempt(retried.execution, retried.outcome, "retry")
+        return [("node_retry", {"data": data | {"retry_index": retried.retry}})]
+
+    def _rounds_opened(self, opened: pb.RoundsOpened) -> list[tuple[str, Json]]:
+        kind = opened.execution.node.type
+        fields = {"inputs": Raw(opened.inputs_json), "metadata": {f"{kind}_length": opened.most_rounds}, "extras": {}}
+        return [(f"{kind}_started", {"data": _execution(opened.execution) | fields})]
+
+    def _round_started(self, started: pb.RoundStarted) -> list[tuple[str, Json]]:
+        kind = started.execution.node.type
+        data = _execution(started.execution) | {
+            "index": started.round,
+            "created_at": started.start_time.seconds,
+            "extras": {},
+        }
+        if kind == "iteration":
+            return [("iteration_next", {"data": data})]
+        return [("loop_next", {"data": data | {"pre_loop_output": {}}})] if started.round else []
+
+    def _text_chunk(self, chunk: pb.TextChunk) -> list[tuple[str, Json]]:
+        if self._is_chat:
+            return [("message", {"id": self._id, "answer": chunk.text, "from_variable_selector": chunk.selector[:]})]
+        return [("text_chunk", {"data": {"text": chunk.text, "from_variable_selector": chunk.selector[:]}})]
+
+    def _text_replaced(self, replaced: pb.TextReplaced) -> list[tuple[str, Json]]:
+        if self._is_chat:
+            return [("message_replace", {"answer": replaced.text, "reason": "retry"})]
+        return [("text_replace", {"data": {"text": replaced.text}})]
+
+    def _reasoning_chunk(self, chunk: pb.ReasoningChunk) -> list[tuple[str, Json]]:
+        data = {"reasoning": chunk.text, "node_id": chunk.node_id, "is_final": chunk.last}
+        return [("reasoning_chunk", {"data": data | {"message_id": self._id} if self._is_chat else data})]
+
+    def _form_filled(self, filled: pb.FormFilled) -> list[tuple[str, Json]]:
+        data = {
+            "node_id": filled.node.id,
+            "node_title": filled.node.title,
+            "rendered_content": filled.content,
+            "action_id": filled.action_id,
+            "action_text": filled.action_title,
+            "submitted_data": Raw(filled.fields_json),
+        }
+        return [("human_input_form_filled", {"data": data})]
+
+    def _form_timed_out(self, timed_out: pb.FormTimedOut) -> list[tuple[str, Json]]:
+        node = timed_out.node
+        data = {"node_id": node.id, "node_title": node.title, "expiration_time": timed_out.expire_time.seconds}
+        return [("human_input_form_timeout", {"data": data})]
+
+
+def failure_message(finished: pb.RunFinished) -> str:
+    return f"Run failed: {finished.error}"
+
+
+def _execution(execution: pb.Execution) -> Json:
+    node = execution.node
+    container = execution.container if execution.HasField("container") else None
+    return {
+        "id": execution.id,
+        "node_id": node.id,
+        "node_type": node.type,
+        "title": node.title,
+        "index": execution.index,
+        "predecessor_node_id": execution.predecessor_node_id or None,
+        "inputs_truncated": False,
+        "created_at": execution.start_time.seconds,
+        "iteration_id": container.id if container and container.type == "iteration" else None,
+        "loop_id": container.id if container and container.type == "loop" else None,
+    }
+
+
+def _attempt(execution: pb.Execution, outcome: pb.Outcome, status: str) -> Json:
+    data, elapsed, metadata = _execution(execution), _seconds(outcome.elapsed), {}
+    if outcome.HasField("usage"):
+        usage = _usage(outcome.usage)
+        metadata = {"total_tokens": usage.tokens, "total_price": plain(usage.price), "currency": "USD"}
+    if execution.round:
+        kind = execution.container.type
+        metadata |= {f"{kind}_id": execution.container.id, f"{kind}_index": execution.round[-1]}
+    data |= {
+        "inputs": Raw(outcome.inputs_json),
+        "process_data": Raw(outcome.details_json),
+        "process_data_truncated": False,
+        "outputs": Raw(outcome.outputs_json),
+        "outputs_truncated": False,
+        "status": status,
+        "error": outcome.error or None,
+        "elapsed_time": elapsed,
+        "execution_metadata": metadata or None,
+        "finished_at": int(data["created_at"] + execution.start_time.nanos / 1e9 + elapsed),
+        "files": [],
+    }
+    return data
+
+
+def _metadata(finished: pb.RunFinished) -> Json:
+    return {
+        "annotation_reply": None,
+        "retriever_resources": [],
+        "usage": _usage(finished.usage).as_dify(),
+        "reasoning": {},
+    }
+
+
+def _usage(usage: pb.Usage) -> Usage:
+    prices = Decimal(usage.prompt_price), Decimal(usage.completion_price)
+    times = _seconds(usage.latency), _seconds(usage.time_to_first_token)
+    return Usage(usage.prompt_tokens, usage.completion_tokens, *prices, *times)
+
+
+def _seconds(duration: Duration) -> float:
+    return duration.seconds + duration.nanos // 1000 / 1e6
+
+
+# Dify has no word for a skipped node.
+_TRANSLATORS: dict[str, Callable[[Dialect, Any], list[tuple[str, Json]]]] = {
+    "run_started": Dialect._run_started,
+    "run_finished": Dialect._run_finished,
+    "node_started": Dialect._node_started,
+    "node_finished": Dialect._node_finished,
+    "node_retried": Dialect._node_retried,
+    "rounds_opened": Dialect._rounds_opened,
+    "round_started": Dialect._round_started,
+    "text_chunk": Dialect._text_chunk,
+    "text_replaced": Dialect._text_replaced,
+    "reasoning_chunk": Dialect._reasoning_chunk,
+    "form_filled": Dialect._form_filled,
+    "form_timed_out": Dialect._form_timed_out,
+}

@@ -1,0 +1,90 @@
+"""Puts the gateway together, and serves it."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from tailrace_gateway.admin_api import admin_routes
+from tailrace_gateway.bodies import ERROR_HANDLERS, json_response
+from tailrace_gateway.engine import Engine
+from tailrace_gateway.service_api import ServiceApi
+from tailrace_gateway.tracing import Traced
+from tailrace_rpc import tracing
+from tailrace_rpc.channels import connect, is_ready
+from tailrace_rpc.refusals import unavailable
+from tailrace_rpc.serving import StartError
+from tailrace_settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # Whoever hosts the service decides when it stops.
+
+
+@asynccontextmanager
+async def host(settings: Settings) -> AsyncIterator[None]:
+    async with connect(settings.engine_address) as channel:
+        engine = Engine(channel, settings.secret("service_token"))
+        config = uvicorn.Config(
+            _application(engine, settings),
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=1,
+        )
+        server = _Server(config)
+        with _listen(settings) as listener, closing(engine.relay):
+            serving = asyncio.create_task(server.serve([listener]))
+            log.info("Listening on %s", settings.url)
+            try:
+                yield
+            finally:
+                server.should_exit = True
+                await serving
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=4096)
+    except OSError as error:
+        raise StartError(f"Cannot listen on {settings.url}: {error.strerror}. Choose another --port.") from None
+
+
+def _application(engine: Engine, settings: Settings) -> ASGIApp:
+    async def healthz(request: Request) -> Response:
+        return json_response({"status": "ok"})
+
+    async def readyz(request: Request) -> Response:
+        if not await is_ready(engine.channel):
+            raise unavailable("A service is not ready.")
+        return json_response({"status": "ready"})
+
+    routes = [
+        *ServiceApi(engine, settings.limits.request_bytes).routes,
+        *admin_routes(engine, settings.limits.request_bytes),
+        Route("/healthz", healthz),
+        Route("/readyz", readyz),
+    ]
+    application = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
+    return Traced(application) if tracing.enabled else application

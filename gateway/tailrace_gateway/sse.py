@@ -1,0 +1,87 @@
+"""A run's events as a response of server-sent events, in Dify's framing."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import aclosing, suppress
+
+import msgspec
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from tailrace.runs.v1.service_pb2 import FollowRunResponse, StartRunResponse
+from tailrace_gateway.bodies import status_of
+from tailrace_gateway.dialect import Dialect, Json
+from tailrace_gateway.engine import Responses
+from tailrace_rpc.refusals import Refusal
+
+PING_SECONDS = 10
+_PING = b"event: ping\n\n"
+# Most runs are over sooner, and are spared the task that pings and watches for a hang-up.
+_WATCH_AFTER_SECONDS = 1
+_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),
+]
+_encode = msgspec.json.Encoder().encode
+
+
+class EventStream(Response):
+    def __init__(self, first: StartRunResponse | FollowRunResponse, rest: Responses, with_ids: bool = False) -> None:
+        """`id:` lines are opt-in, because simple Dify clients trip on them."""
+        self._first = first
+        self._rest = rest
+        self._with_ids = with_ids
+        self._dialect = Dialect(first.run)
+        self._watcher: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        def watch() -> None:
+            self._watcher = asyncio.create_task(_watch(receive, send, patience))
+
+        timer = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, watch)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as patience, aclosing(self._rest):
+                    await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+                    await self._stream(send)
+        finally:
+            timer.cancel()
+            if self._watcher:
+                self._watcher.cancel()
+
+    async def _stream(self, send: Send) -> None:
+        response, body = self._first, _PING
+        try:
+            while True:
+                body += self._frame(self._dialect.translate(response.events))
+                if response.events and response.events[-1].HasField("run_finished"):
+                    break
+                if body:
+                    await send({"type": "http.response.body", "body": body, "more_body": True})
+                body = b""
+                response = await anext(self._rest)
+        except StopAsyncIteration:
+            pass  # The follower had seen it all.
+        except Refusal as refusal:
+            body = self._frame([self._dialect.error(status_of(refusal), refusal.reason, refusal.message)])
+        await send({"type": "http.response.body", "body": body})
+
+    def _frame(self, events: list[Json]) -> bytes:
+        if not self._with_ids:
+            return b"".join([b"data: %s\n\n" % _encode(event) for event in events])
+        ids = [f"id: {event['event_id']}\n" if "event_id" in event else "" for event in events]
+        return b"".join(
+            b"%sdata: %s\n\n" % (line.encode(), _encode(event)) for line, event in zip(ids, events, strict=True)
+        )
+
+
+async def _watch(receive: Receive, send: Send, patience: asyncio.Timeout) -> None:
+    while True:
+        try:
+            async with asyncio.timeout(PING_SECONDS):
+                if (await receive())["type"] == "http.disconnect":
+                    return patience.reschedule(0)
+        except TimeoutError:
+            await send({"type": "http.response.body", "body": _PING, "more_body": True})
