@@ -48,7 +48,9 @@ def served():
         for nodes in SIZES:
             best = uvloop.run(best_of({"ours": ours[nodes], "theirs": theirs[nodes]}))
             (our_rate, our_ms), (their_rate, their_ms) = best["ours"], best["theirs"]
-            print(f"  {f'{nodes} nodes, runs a second':28}{our_rate:10.0f}{their_rate:11.0f}{our_rate / their_rate:7.1f}x")
+            print(
+                f"  {f'{nodes} nodes, runs a second':28}{our_rate:10.0f}{their_rate:11.0f}{our_rate / their_rate:7.1f}x"
+            )
             print(f"  {f'{nodes} nodes, median ms':28}{our_ms:10.1f}{their_ms:11.1f}{their_ms / our_ms:7.1f}x")
 
 

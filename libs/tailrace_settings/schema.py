@@ -37,6 +37,8 @@ class Limits(Section):
     steps: PositiveInt = 1_000_000
     run_seconds: PositiveFloat = 6 * 3600
     request_bytes: PositiveInt = 64 * MIB
+    file_bytes: PositiveInt = 100 * MIB
+    value_bytes: PositiveInt = 64 * MIB
     template_characters: PositiveInt = 16_000_000
 
 
@@ -78,6 +80,19 @@ class Sandbox(Section):
     memory_bytes: PositiveInt = 1024 * MIB
     processes: PositiveInt = 16
     unconfined: bool = False
+    packages_dir: Path | None = None
+
+
+class Http(Section):
+    connect_seconds: PositiveFloat = 10
+    read_seconds: PositiveFloat = 600
+    write_seconds: PositiveFloat = 600
+
+
+class Documents(Section):
+    seconds: PositiveFloat = 120
+    memory_bytes: PositiveInt = 2048 * MIB
+    processes: PositiveInt = 4
 
 
 class Settings(BaseSettings):
@@ -93,6 +108,10 @@ class Settings(BaseSettings):
     grpc_port: Annotated[int, Field(ge=1, le=65535)] | None = None
     engine_address: str = "127.0.0.1:50051"
     sandbox_address: str = "127.0.0.1:50052"
+    tools_address: str = "127.0.0.1:50053"
+    public_url: Url | None = None
+    file_link_seconds: PositiveInt = 24 * 3600
+    egress_allow: str = ""
 
     admin_token: SecretStr | None = None
     service_token: SecretStr | None = None
@@ -111,6 +130,8 @@ class Settings(BaseSettings):
     quota: Quota = Quota()
     apps: dict[str, AppSettings] = {}
     sandbox: Sandbox = Sandbox()
+    http: Http = Http()
+    documents: Documents = Documents()
 
     def with_port(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"

@@ -45,8 +45,8 @@ class Needs:
                 if need.kind == "model" or route.tariff.price or not self._has_cost_quota(app_id, program):
                     return ""
                 return f'For the cost quota, set input_price and output_price under [models."{need.name}"].'
-            case "sandbox":
-                return await self._sandbox.why_unavailable()
+            case "sandbox" | "package":
+                return await self._sandbox.fix_for(need)
             case "secret":
                 return f"Dify exports no secrets. Give the environment variable {need.name} its value in the file."
             case "node":

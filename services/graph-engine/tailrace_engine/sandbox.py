@@ -8,7 +8,7 @@ from grpc.aio import AioRpcError
 from tailrace.executions import Values
 from tailrace.sandbox.v1 import service_pb2 as pb
 from tailrace.sandbox.v1.service_pb2_grpc import SandboxServiceStub
-from tailrace_engine.core.behaviour import NodeError
+from tailrace_engine.core.behaviour import Need, NodeError
 from tailrace_rpc.channels import Peer
 
 
@@ -18,7 +18,8 @@ class Sandbox:
         self._stub = SandboxServiceStub(peer.channel)
         self._available = False
 
-    async def why_unavailable(self) -> str:
+    async def fix_for(self, need: Need) -> str:
+        """Empty if the need is met."""
         if self._available:
             return ""
         try:

@@ -34,7 +34,7 @@ def keeping(so_far: Outcome) -> Iterator[Outcome]:
 class Need(NamedTuple):
     """Something outside the file that a node cannot run without."""
 
-    kind: Literal["model", "price", "secret", "sandbox", "node"]
+    kind: Literal["model", "price", "secret", "sandbox", "package", "node"]
     name: str
 
 
@@ -64,6 +64,14 @@ class Turn(NamedTuple):
 
 class Call(Protocol):
     """What one attempt of a waiting node can ask of its run."""
+
+    @property
+    def owner(self) -> tuple[str, str]:
+        """The app and the end user. The node may read their files, and those that it makes are theirs."""
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same when an attempt is made again after a crash or a failure."""
 
     def stream(self, texts: list[str], reasoning: bool = False) -> None:
         """Send the next pieces of the `text` output, or of the reasoning, which an empty piece ends."""

@@ -17,6 +17,7 @@ from tailrace_engine.core.behaviour import Inline, NodeError, Turn, Waiting
 from tailrace_engine.core.entries import Attempted, Ended, Entry, Opened, Streamed
 from tailrace_engine.core.fold import Fold, Page
 from tailrace_engine.core.frames import Job
+from tailrace_engine.ids import execution_id
 from tailrace_engine.layers.onion import LayerFactory, Onion
 
 log = logging.getLogger(__name__)
@@ -211,6 +212,14 @@ class Runner:
 class _Call(NamedTuple):
     runner: Runner
     job: Job
+
+    @property
+    def owner(self) -> tuple[str, str]:
+        return self.runner.app_id, self.runner.user
+
+    @property
+    def idempotency_key(self) -> str:
+        return execution_id(self.runner.id, self.job.index)
 
     def stream(self, texts: list[str], reasoning: bool = False) -> None:
         self.runner.stream(self.job, texts, reasoning)
