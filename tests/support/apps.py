@@ -1,5 +1,7 @@
 """Short ways to write app files."""
 
+from itertools import pairwise
+
 import yaml
 
 MODEL = {"provider": "langgenius/openai/openai", "name": "test-model", "mode": "chat"}
@@ -8,7 +10,7 @@ MODEL = {"provider": "langgenius/openai/openai", "name": "test-model", "mode": "
 def app(*nodes, edges=None, mode="workflow", name="test", **workflow):
     """`edges` reads like "a>b b:true>c". Without it, the nodes form a chain."""
     if edges is None:
-        edges = " ".join(f"{a['id']}>{b['id']}" for a, b in zip(nodes, nodes[1:], strict=False))
+        edges = " ".join(f"{a['id']}>{b['id']}" for a, b in pairwise(nodes))
     graph = {"nodes": list(nodes), "edges": [_edge(text) for text in edges.split()]}
     file = {"kind": "app", "app": {"name": name, "mode": mode}, "workflow": {"graph": graph, **workflow}}
     return yaml.dump(file, Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False).encode()

@@ -20,7 +20,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.respond(self)
 
-    do_GET = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_POST
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_POST  # noqa: N815
 
     def log_message(self, *arguments):
         pass
