@@ -1,0 +1,1 @@
+"""tool-execution: what apps do in the world outside."""

@@ -1,0 +1,136 @@
+"""Sends requests over pooled connections. Its messages and spans name a host and no more: a URL may hold a secret."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+
+import aiohttp
+from aiohttp.http import HttpProcessingError
+from multidict import CIMultiDict
+from opentelemetry.trace import SpanKind
+
+from tailrace.files import File
+from tailrace.tools.v1 import http_pb2 as pb
+from tailrace_egress import EgressDenied, Policy
+from tailrace_egress.connector import Connector
+from tailrace_files import FileError, FileTooLarge, Owner, Storage
+from tailrace_rpc import tracing
+from tailrace_settings import Settings
+from tailrace_tools.errors import ToolError
+from tailrace_tools.http.bodies import TimedBody, body_of
+from tailrace_tools.http.hops import REDIRECTS, Hop, parse_url
+from tailrace_tools.http.replies import read_reply, store
+
+_MOST_REDIRECTS = 20
+_HEADER_BYTES = 64 * 1024
+# Only the client knows what it sends, and what it can decompress.
+_OWN_HEADERS = ("content-length", "transfer-encoding", "accept-encoding")
+
+
+class Client:
+    def __init__(self, settings: Settings, storage: Storage) -> None:
+        self._defaults = settings.http
+        self._text_bytes = settings.limits.value_bytes
+        self._storage = storage
+        self._session = aiohttp.ClientSession(
+            connector=Connector(Policy(settings.egress_allow)),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"User-Agent": "Tailrace"},
+            skip_auto_headers=["Content-Type"],
+            max_field_size=_HEADER_BYTES,
+        )
+
+    async def send(self, request: pb.SendRequest, trace: Mapping[str, str]) -> pb.Reply:
+        owner = Owner(request.owner.app_id, request.owner.user)
+        async with self._exchange(request, trace) as response:
+            return await read_reply(response, self._storage, owner, self._text_bytes)
+
+    async def fetch(self, request: pb.FetchFileRequest, trace: Mapping[str, str]) -> File:
+        owner = Owner(request.owner.app_id, request.owner.user)
+        async with self._exchange(pb.SendRequest(method="GET", url=request.url), trace) as response:
+            if response.status >= 300:
+                raise ToolError("HTTPResponseCodeError", f"{response.url.host} answered with status {response.status}.")
+            return await store(response, self._storage, owner, transfer_method="remote_url", remote_url=request.url)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    @asynccontextmanager
+    async def _exchange(
+        self, request: pb.SendRequest, trace: Mapping[str, str]
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """The response that ends the redirects, with its body unread."""
+        url = parse_url(request.url)
+        attributes = {"http.request.method": request.method, "server.address": url.host or ""}
+        with tracing.span(request.method, SpanKind.CLIENT, attributes, parent=trace) as span:
+            headers = CIMultiDict((h.name, h.value) for h in request.headers if h.name.lower() not in _OWN_HEADERS)
+            with _explained(url.host):
+                hop = Hop(request.method, url, headers, await body_of(request, headers, self._storage))
+            for _ in range(_MOST_REDIRECTS + 1):
+                with _explained(hop.url.host):
+                    async with await self._open(hop, request) as response:
+                        if response.status not in REDIRECTS or "Location" not in response.headers:
+                            span.set_attribute("http.response.status_code", response.status)
+                            if response.status >= 400:
+                                tracing.mark_failed(span, str(response.status))
+                            yield response
+                            return
+                    hop = hop.redirected(response.status, response.headers["Location"])
+            raise ToolError("TooManyRedirects", f"{url.host} redirected more than {_MOST_REDIRECTS} times.")
+
+    async def _open(self, hop: Hop, request: pb.SendRequest) -> aiohttp.ClientResponse:
+        stated, defaults = request.timeouts, self._defaults
+        return await self._session.request(
+            hop.method,
+            hop.url.with_user(None) if "Authorization" in hop.headers else hop.url,
+            headers=hop.headers,
+            data=TimedBody(hop.body, stated.write_seconds or defaults.write_seconds) if hop.body else None,
+            allow_redirects=False,
+            ssl=not request.skip_tls_verification,
+            timeout=aiohttp.ClientTimeout(
+                connect=stated.connect_seconds or defaults.connect_seconds,
+                sock_read=stated.read_seconds or defaults.read_seconds,
+            ),
+        )
+
+
+@contextmanager
+def _explained(host: str | None) -> Iterator[None]:
+    try:
+        yield
+    except FileError as error:
+        raise ToolError("ResponseSizeError" if isinstance(error, FileTooLarge) else "FileError", str(error)) from None
+    except aiohttp.ClientConnectorError as error:
+        raise _not_connected(host, error) from None
+    except aiohttp.ConnectionTimeoutError:
+        raise ToolError("TimeoutError", f"Connecting to {host} timed out.") from None
+    except aiohttp.SocketTimeoutError:
+        raise ToolError("TimeoutError", f"Reading from {host} timed out.") from None
+    except TimeoutError:
+        raise ToolError("TimeoutError", f"Writing to {host} timed out.") from None
+    except aiohttp.InvalidURL:
+        raise ToolError("InvalidURLError", f"{host} is not a valid host.") from None
+    except aiohttp.ClientConnectionError:
+        raise ToolError("ConnectionError", f"{host} closed the connection before it had answered.") from None
+    except (aiohttp.ClientError, HttpProcessingError):
+        raise ToolError("ProtocolError", f"The response from {host} is cut short, or is not valid HTTP.") from None
+    except ValueError:
+        raise ToolError("InvalidRequest", "The URL, a header or a field's name cannot be sent in HTTP.") from None
+
+
+def _not_connected(host: str | None, error: aiohttp.ClientConnectorError) -> ToolError:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        reason = getattr(error.certificate_error, "verify_message", "")
+        return ToolError("TLSError", f"The certificate of {host} is not trusted: {reason}")
+    cause = error.os_error
+    if isinstance(cause, EgressDenied):
+        return ToolError("EgressDenied", str(cause))
+    if isinstance(error, aiohttp.ClientSSLError):
+        return ToolError("TLSError", f"The TLS handshake with {host} failed: {cause.strerror}")
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return ToolError("ConnectionError", f"The host {host} was not found.")
+    return ToolError(
+        "ConnectionError", f"Cannot connect to {host}: {os.strerror(cause.errno) if cause.errno else cause}"
+    )
