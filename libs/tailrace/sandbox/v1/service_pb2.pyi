@@ -3,8 +3,11 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -15,6 +18,28 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Language:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LanguageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Language.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LANGUAGE_UNSPECIFIED: _Language.ValueType  # 0
+    LANGUAGE_PYTHON: _Language.ValueType  # 1
+    """`main` takes the arguments by keyword."""
+    LANGUAGE_JAVASCRIPT: _Language.ValueType  # 2
+    """`main` takes the arguments as one object."""
+
+class Language(_Language, metaclass=_LanguageEnumTypeWrapper):
+    """A language that code can be written in."""
+
+LANGUAGE_UNSPECIFIED: Language.ValueType  # 0
+LANGUAGE_PYTHON: Language.ValueType  # 1
+"""`main` takes the arguments by keyword."""
+LANGUAGE_JAVASCRIPT: Language.ValueType  # 2
+"""`main` takes the arguments as one object."""
+Global___Language: _TypeAlias = Language  # noqa: Y015
 
 @_typing.final
 class DescribeRequest(_message.Message):
@@ -40,16 +65,22 @@ class DescribeResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     UNAVAILABLE_FIELD_NUMBER: _builtins.int
+    MODULES_FIELD_NUMBER: _builtins.int
     unavailable: _builtins.str
     """Empty if calls are served. Otherwise why they are not, and what the operator can do."""
+    @_builtins.property
+    def modules(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The top-level modules that Python code can import now, besides the standard library."""
+
     def __init__(
         self,
         *,
         unavailable: _builtins.str = ...,
+        modules: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["unavailable", b"unavailable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["modules", b"modules", "unavailable", b"unavailable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -106,6 +137,62 @@ class RenderTemplateResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_result) -> _WhichOneofReturnType_result | None: ...
 
 Global___RenderTemplateResponse: _TypeAlias = RenderTemplateResponse  # noqa: Y015
+
+@_typing.final
+class RunCodeRequest(_message.Message):
+    """A program and the arguments of its `main`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    language: Global___Language.ValueType
+    code: _builtins.str
+    arguments_json: _builtins.bytes
+    """A JSON object."""
+    def __init__(
+        self,
+        *,
+        language: Global___Language.ValueType = ...,
+        code: _builtins.str = ...,
+        arguments_json: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "code", b"code", "language", b"language"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunCodeRequest: _TypeAlias = RunCodeRequest  # noqa: Y015
+
+@_typing.final
+class RunCodeResponse(_message.Message):
+    """What `main` returned, or why there is nothing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTPUTS_JSON_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    outputs_json: _builtins.bytes
+    """A JSON object. It comes from the author's process, so decode it with care."""
+    @_builtins.property
+    def failure(self) -> Global___Failure: ...
+    def __init__(
+        self,
+        *,
+        outputs_json: _builtins.bytes = ...,
+        failure: Global___Failure | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "outputs_json", b"outputs_json", "result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "outputs_json", b"outputs_json", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["outputs_json", "failure"]  # noqa: Y015
+    _WhichOneofArgType_result: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_result) -> _WhichOneofReturnType_result | None: ...
+
+Global___RunCodeResponse: _TypeAlias = RunCodeResponse  # noqa: Y015
 
 @_typing.final
 class Failure(_message.Message):

@@ -30,6 +30,7 @@ class SandboxServiceStub:
 
     Every call carries the service token. Cancelling a call kills its process.
     The author's mistakes are results. A status other than OK means that the service could not do the work.
+    After UNAVAILABLE, make the call again.
     """
 
     def __init__(self, channel):
@@ -48,6 +49,11 @@ class SandboxServiceStub:
                 request_serializer=tailrace_dot_sandbox_dot_v1_dot_service__pb2.RenderTemplateRequest.SerializeToString,
                 response_deserializer=tailrace_dot_sandbox_dot_v1_dot_service__pb2.RenderTemplateResponse.FromString,
                 _registered_method=True)
+        self.RunCode = channel.unary_unary(
+                '/tailrace.sandbox.v1.SandboxService/RunCode',
+                request_serializer=tailrace_dot_sandbox_dot_v1_dot_service__pb2.RunCodeRequest.SerializeToString,
+                response_deserializer=tailrace_dot_sandbox_dot_v1_dot_service__pb2.RunCodeResponse.FromString,
+                _registered_method=True)
 
 
 class SandboxServiceServicer:
@@ -55,6 +61,7 @@ class SandboxServiceServicer:
 
     Every call carries the service token. Cancelling a call kills its process.
     The author's mistakes are results. A status other than OK means that the service could not do the work.
+    After UNAVAILABLE, make the call again.
     """
 
     def Describe(self, request, context):
@@ -66,6 +73,13 @@ class SandboxServiceServicer:
 
     def RenderTemplate(self, request, context):
         """Renders a Jinja template.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RunCode(self, request, context):
+        """Runs a program, and calls its function `main`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -84,6 +98,11 @@ def add_SandboxServiceServicer_to_server(servicer, server):
                     request_deserializer=tailrace_dot_sandbox_dot_v1_dot_service__pb2.RenderTemplateRequest.FromString,
                     response_serializer=tailrace_dot_sandbox_dot_v1_dot_service__pb2.RenderTemplateResponse.SerializeToString,
             ),
+            'RunCode': grpc.unary_unary_rpc_method_handler(
+                    servicer.RunCode,
+                    request_deserializer=tailrace_dot_sandbox_dot_v1_dot_service__pb2.RunCodeRequest.FromString,
+                    response_serializer=tailrace_dot_sandbox_dot_v1_dot_service__pb2.RunCodeResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'tailrace.sandbox.v1.SandboxService', rpc_method_handlers)
@@ -97,6 +116,7 @@ class SandboxService:
 
     Every call carries the service token. Cancelling a call kills its process.
     The author's mistakes are results. A status other than OK means that the service could not do the work.
+    After UNAVAILABLE, make the call again.
     """
 
     @staticmethod
@@ -143,6 +163,33 @@ class SandboxService:
             '/tailrace.sandbox.v1.SandboxService/RenderTemplate',
             tailrace_dot_sandbox_dot_v1_dot_service__pb2.RenderTemplateRequest.SerializeToString,
             tailrace_dot_sandbox_dot_v1_dot_service__pb2.RenderTemplateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RunCode(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tailrace.sandbox.v1.SandboxService/RunCode',
+            tailrace_dot_sandbox_dot_v1_dot_service__pb2.RunCodeRequest.SerializeToString,
+            tailrace_dot_sandbox_dot_v1_dot_service__pb2.RunCodeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -17,6 +17,7 @@ class SandboxServiceStub:
 
     Every call carries the service token. Cancelling a call kills its process.
     The author's mistakes are results. A status other than OK means that the service could not do the work.
+    After UNAVAILABLE, make the call again.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -24,12 +25,15 @@ class SandboxServiceStub:
     """Says what this host can do."""
     RenderTemplate: _aio.UnaryUnaryMultiCallable[_service_pb2.RenderTemplateRequest, _service_pb2.RenderTemplateResponse]
     """Renders a Jinja template."""
+    RunCode: _aio.UnaryUnaryMultiCallable[_service_pb2.RunCodeRequest, _service_pb2.RunCodeResponse]
+    """Runs a program, and calls its function `main`."""
 
 class SandboxServiceServicer(metaclass=_abc_1.ABCMeta):
     """Runs what app authors wrote, each call in a confined process that serves no other.
 
     Every call carries the service token. Cancelling a call kills its process.
     The author's mistakes are results. A status other than OK means that the service could not do the work.
+    After UNAVAILABLE, make the call again.
     """
 
     @_abc_1.abstractmethod
@@ -47,5 +51,13 @@ class SandboxServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_service_pb2.RenderTemplateRequest, _abc.Awaitable[_service_pb2.RenderTemplateResponse]],
     ) -> _abc.Awaitable[_service_pb2.RenderTemplateResponse]:
         """Renders a Jinja template."""
+
+    @_abc_1.abstractmethod
+    def RunCode(
+        self,
+        request: _service_pb2.RunCodeRequest,
+        context: _aio.ServicerContext[_service_pb2.RunCodeRequest, _abc.Awaitable[_service_pb2.RunCodeResponse]],
+    ) -> _abc.Awaitable[_service_pb2.RunCodeResponse]:
+        """Runs a program, and calls its function `main`."""
 
 def add_SandboxServiceServicer_to_server(servicer: SandboxServiceServicer, server: _aio.Server) -> None: ...

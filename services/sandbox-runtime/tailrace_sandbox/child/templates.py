@@ -8,7 +8,7 @@ import msgspec
 from jinja2 import TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
-from tailrace_sandbox.messages import Done, Failed, Render, Result
+from tailrace_sandbox.messages import Failed, Render, Rendered, Result
 
 _environment = SandboxedEnvironment()
 
@@ -21,7 +21,7 @@ def render(job: Render) -> Result:
             if length > job.max_characters:
                 return Failed("OutputTooLong", f"The template wrote more than {job.max_characters:,} characters.")
             pieces.append(piece)
-        return Done("".join(pieces))
+        return Rendered("".join(pieces))
     except MemoryError:
         raise
     except Exception as error:

@@ -10,22 +10,16 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
 
 import msgspec
 
-from tailrace_sandbox.child.jail import Jail
-from tailrace_sandbox.child.templates import render
-from tailrace_sandbox.messages import LENGTH, TICKET, Confinement, Failed, Render, Result
-
-_jobs = msgspec.json.Decoder(Render)
+from tailrace_sandbox.child.work import Worker
+from tailrace_sandbox.messages import TICKET, Confinement
 
 
 def main(control: socket.socket, confinement: Confinement) -> None:
-    enter_jail = _prepare(confinement)
-    render(Render("{% for x in xs %}{{ x.y | default(1) + 1 }}{% endfor %}", msgspec.Raw(b'{"xs": [{}]}'), 9))
+    worker = Worker(confinement)
     gc.freeze()  # A collection in a child would copy every page that it walks.
 
     # A child is reaped only once it is killed, so that its process id cannot be another's by then.
@@ -37,7 +31,7 @@ def main(control: socket.socket, confinement: Confinement) -> None:
             if descriptors:
                 if (pid := os.fork()) == 0:
                     control.close()
-                    _serve(socket.socket(fileno=descriptors[0]), enter_jail)
+                    worker.serve(descriptors[0])
                 os.close(descriptors[0])
                 children[ticket] = pid
             else:
@@ -46,47 +40,6 @@ def main(control: socket.socket, confinement: Confinement) -> None:
                 killed = [pid for pid in killed if os.waitpid(pid, os.WNOHANG)[0] == 0]
     for pid in children.values():
         os.kill(pid, signal.SIGKILL)
-
-
-def _prepare(confinement: Confinement) -> Callable[[], None]:
-    """What each child calls first. Where there can be no jail it raises, so that no job runs."""
-    if not confinement.enabled:
-        return lambda: None
-    try:
-        return Jail(confinement).enter
-    except OSError as error:
-        failure = error
-
-    def refuse() -> None:
-        raise failure
-
-    return refuse
-
-
-def _serve(connection: socket.socket, enter_jail: Callable[[], None]) -> NoReturn:
-    try:
-        os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # Standard output is the null device.
-        try:
-            reply = msgspec.json.encode(_work(connection, enter_jail))
-        except MemoryError:
-            reply = msgspec.json.encode(Failed("MemoryError", "The sandbox's memory limit was reached."))
-        except UnicodeError as error:
-            reply = msgspec.json.encode(Failed("UnicodeError", f"The result is not valid text: {error}"))
-        connection.sendall(LENGTH.pack(len(reply)) + reply)
-        while connection.recv(65536):  # Closing with a job unread would reset the socket, reply and all.
-            pass
-    finally:
-        os._exit(0)
-
-
-def _work(connection: socket.socket, enter_jail: Callable[[], None]) -> Result:
-    try:
-        enter_jail()
-    except OSError as error:
-        return Failed("NotConfined", str(error))
-    with connection.makefile("rb") as stream:
-        (length,) = LENGTH.unpack(stream.read(LENGTH.size))
-        return render(_jobs.decode(stream.read(length)))
 
 
 if __name__ == "__main__":
