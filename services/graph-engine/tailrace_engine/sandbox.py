@@ -2,14 +2,31 @@
 
 from __future__ import annotations
 
+import gc
+from typing import Any, TypeVar
+
 import msgspec
-from grpc.aio import AioRpcError
+from grpc.aio import AioRpcError, UnaryUnaryMultiCallable
 
 from tailrace.executions import Values
 from tailrace.sandbox.v1 import service_pb2 as pb
 from tailrace.sandbox.v1.service_pb2_grpc import SandboxServiceStub
 from tailrace_engine.core.behaviour import Need, NodeError
 from tailrace_rpc.channels import Peer
+
+Request = TypeVar("Request")
+Response = TypeVar("Response", pb.RenderTemplateResponse, pb.RunCodeResponse)
+
+_DEEPEST = 100
+_outputs = msgspec.json.Decoder(dict[str, Any])
+# Well-known modules that are installed under another name.
+_DISTRIBUTIONS = {
+    "Crypto": "pycryptodome", "Cryptodome": "pycryptodomex", "OpenSSL": "pyopenssl", "PIL": "pillow",
+    "attr": "attrs", "bs4": "beautifulsoup4", "cv2": "opencv-python-headless", "dateutil": "python-dateutil",
+    "docx": "python-docx", "dotenv": "python-dotenv", "fitz": "pymupdf", "jwt": "pyjwt", "mpl_toolkits": "matplotlib",
+    "mysql": "mysql-connector-python", "pptx": "python-pptx", "psycopg2": "psycopg2-binary", "skimage": "scikit-image",
+    "sklearn": "scikit-learn", "websocket": "websocket-client", "yaml": "pyyaml",
+}  # fmt: skip
 
 
 class Sandbox:
@@ -19,22 +36,48 @@ class Sandbox:
         self._available = False
 
     async def fix_for(self, need: Need) -> str:
-        """Empty if the need is met."""
-        if self._available:
+        """Empty if the need is met. Packages come and go, so those are asked about each time."""
+        if need.kind == "sandbox" and self._available:
             return ""
         try:
             description = await self._peer.call(self._stub.Describe, pb.DescribeRequest())
         except AioRpcError as error:
             return f"Start sandbox-runtime, and check TAILRACE_SANDBOX_ADDRESS. It answered {error.code().name}."
         self._available = not description.unavailable
-        return description.unavailable
+        if need.kind == "sandbox":
+            return description.unavailable
+        if need.name in description.modules:
+            return ""
+        return f"Run: tailrace packages add {_DISTRIBUTIONS.get(need.name, need.name)}"
 
     async def render(self, template: str, variables: Values) -> str:
         request = pb.RenderTemplateRequest(template=template, variables_json=msgspec.json.encode(variables))
+        return (await self._call(self._stub.RenderTemplate, request)).text
+
+    async def run(self, language: pb.Language.ValueType, code: str, arguments: Values) -> Values:
+        request = pb.RunCodeRequest(language=language, code=code, arguments_json=msgspec.json.encode(arguments))
+        response = await self._call(self._stub.RunCode, request)
         try:
-            response = await self._peer.call(self._stub.RenderTemplate, request)
+            return _shallow(_outputs.decode(response.outputs_json))
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            raise NodeError(
+                "InvalidOutput", "The code's result is not a JSON object, or is nested too deeply."
+            ) from None
+
+    async def _call(self, method: UnaryUnaryMultiCallable[Request, Response], request: Request) -> Response:
+        try:
+            response = await self._peer.call(method, request)
         except AioRpcError as error:
             raise NodeError("SandboxError", f"sandbox-runtime failed: {error.details()}") from None
         if response.HasField("failure"):
             raise NodeError(response.failure.type, response.failure.message)
-        return response.text
+        return response
+
+
+def _shallow(outputs: Values) -> Values:
+    """Code can skip the checks in its own process, and a value that only just decodes would fail in the journal."""
+    level: list[Any] = [outputs]
+    for _ in range(_DEEPEST + 1):
+        if not (level := gc.get_referents(*level)):  # The members of every container, at the speed of C.
+            return outputs
+    raise RecursionError
