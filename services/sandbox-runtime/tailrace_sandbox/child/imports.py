@@ -33,6 +33,7 @@ class Imports:
     def install(self) -> None:
         """Only in a child: the zygote must run nothing of the operator's packages."""
         sys.path[:] = self._path
+        sys.modules.pop("typing_extensions", None)  # A package may have brought a newer one.
         sys.meta_path.append(self)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:

@@ -51,7 +51,8 @@ def run(job: Run) -> Result:
 
 def _failure(report: str, last_line: int) -> Failed:
     heading, _, stack = report.partition("\n    at ")
-    if heading.startswith("InternalError: out of memory"):
+    # With no room even for an error, QuickJS throws null.
+    if heading.partition("\n")[0] in ("InternalError: out of memory", "null"):
         raise MemoryError
     named = re.fullmatch(r"(\w*(?:Error|Exception)|InvalidOutput)(?:: (.*))?", heading.strip(), re.DOTALL)
     kind, message = named.groups("") if named else ("Error", heading.strip().removesuffix("\nundefined"))
