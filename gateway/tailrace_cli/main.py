@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tailrace_cli import admin
+from tailrace_cli import admin, packages
 from tailrace_cli.errors import CommandError
 from tailrace_settings import SettingsError, load_settings
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.add_typer(admin.apps, name="apps")
 app.add_typer(admin.keys, name="keys")
+app.add_typer(packages.commands, name="packages")
 
 
 @app.command()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import sys
 import tempfile
 from contextlib import suppress
 from decimal import Decimal
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -26,6 +28,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 MIB = 1024 * 1024
 
 Url = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^https?://[^\s/]+")]
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111  # Never raises.
 Dollars = Annotated[Decimal, Field(ge=0)]
 
 
@@ -80,7 +83,10 @@ class Sandbox(Section):
     memory_bytes: PositiveInt = 1024 * MIB
     processes: PositiveInt = 16
     unconfined: bool = False
-    packages_dir: Path | None = None
+    scratch_bytes: PositiveInt = 128 * MIB
+    packages_dir: UserPath = Field(
+        Path(f"~/.local/share/tailrace/packages/{sys.implementation.cache_tag}"), validate_default=True
+    )
 
 
 class Http(Section):

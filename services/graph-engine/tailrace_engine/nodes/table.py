@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tailrace_dsl import Node
 from tailrace_dsl.fields import Shape
 from tailrace_engine.core.behaviour import Behaviour
-from tailrace_engine.nodes import aggregator, answer, assigner, end, if_else, llm, start, template, unsupported
+from tailrace_engine.nodes import aggregator, answer, assigner, code, end, if_else, llm, start, template, unsupported
 
 
 class NodeType(NamedTuple):
@@ -23,6 +23,7 @@ class NodeType(NamedTuple):
 NODE_TYPES: Mapping[str, NodeType] = {
     "answer": NodeType(answer.Config, answer.Answer),
     "assigner": NodeType(assigner.Config, assigner.Assigner),
+    "code": NodeType(code.Config, code.Code, retries=True),
     "end": NodeType(end.Config, end.End),
     "if-else": NodeType(if_else.Config, if_else.IfElse),
     "llm": NodeType(llm.Config, llm.Llm, retries=True),
