@@ -50,7 +50,7 @@ build: $(UV)
 	$(UV) build --wheel
 
 $(READY): pyproject.toml uv.lock | $(UV)
-	$(UV) sync --locked --quiet --python $(PYTHON)
+	$(UV) sync --locked --quiet --all-extras --python $(PYTHON)
 	@touch $@
 
 bench/.peers/.ready: bench/peers.txt $(READY)

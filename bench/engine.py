@@ -40,7 +40,7 @@ async def microseconds_for_a_node(encoded):
         began = time.process_time()
         header = Header(new_id(), "app", "version", "user", "", time.time())
         consumer = Consumer(Encoder(StartRunResponse, header, program, False) if encoded else None)
-        runner = Runner(Identity(header.id, "app", "chain", "user"), Fold(program.plan), consumer, layers, None)
+        runner = Runner(Identity(header.id, "app", "chain", "user"), Fold(program.plan), consumer, layers, None, 2**26)
         runner.start(Begun(header.created_at, {"value": header.id}, {}, {}))
         result = await consumer.result
         samples.append((time.process_time() - began) / NODES * 1e6)

@@ -48,7 +48,8 @@ def serve(
 def run(
     file: Annotated[Path, typer.Argument(help="A Dify DSL file.")],
     inputs: Annotated[
-        list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="An input of the app.")
+        list[str] | None,
+        typer.Option("--input", "-i", metavar="NAME=VALUE", help="An input of the app. NAME=@PATH gives a file."),
     ] = None,
     query: Annotated[str, typer.Option("--query", "-q", help="The message, for a chat app.")] = "",
     user: Annotated[str, typer.Option(help="The end user that the app sees.")] = "cli",
@@ -69,6 +70,14 @@ def check(
     from tailrace_cli.check import check_files
 
     raise typer.Exit(0 if check_files(files, as_json) else 1)
+
+
+@app.command()
+def graph(file: admin.File) -> None:
+    """Print a file's graph as a Mermaid flowchart."""
+    from tailrace_cli.graph import print_graph
+
+    print_graph(file)
 
 
 def main() -> None:

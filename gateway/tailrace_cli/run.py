@@ -19,34 +19,29 @@ from tailrace_cli.check import check_source, has_errors
 from tailrace_cli.errors import CommandError
 from tailrace_cli.findings import describe, printable, read_file
 from tailrace_cli.hosting import local_engine
+from tailrace_cli.inputs import ATTACHMENTS, Inputs
 from tailrace_cli.progress import Progress, open_progress
 from tailrace_gateway.dialect import Dialect
 from tailrace_rpc.auth import bearer
 
 
 def run_file(path: Path, assignments: list[str], query: str, user: str, print_json: bool) -> None:
-    inputs = dict(map(_input, assignments))
-    try:
-        request = StartRunRequest(user=user, query=query, inputs_json=msgspec.json.encode(inputs).decode())
-    except UnicodeError:
-        raise CommandError("The arguments are not UTF-8 text.") from None
-    uvloop.run(_run(path, request, print_json))
+    if not all(text == text.encode(errors="replace").decode() for text in (query, user, *assignments)):
+        raise CommandError("The arguments are not UTF-8 text.")
+    uvloop.run(_run(path, assignments, StartRunRequest(user=user, query=query), print_json))
 
 
-def _input(assignment: str) -> tuple[str, str]:
-    name, equals, value = assignment.partition("=")
-    if not (name and equals):
-        raise CommandError(f"An input is written NAME=VALUE, not {assignment!r}.")
-    return name, value
-
-
-async def _run(path: Path, request: StartRunRequest, print_json: bool) -> None:
+async def _run(path: Path, assignments: list[str], request: StartRunRequest, print_json: bool) -> None:
     source = read_file(path)
     async with local_engine() as local:
         report = await check_source(local, source)
         if has_errors(report) or report["needs"]:
             raise CommandError("\n".join(describe(path, report)))
         app = await AdminServiceStub(local.channel).CreateApp(CreateAppRequest(source=source), metadata=local.as_admin)
+        declared = {field["name"]: field["type"] for field in report["inputs"]}
+        inputs = await Inputs(declared, local.channel, app.api_key, request.user).read(assignments)
+        request.files_json = json.dumps(inputs.pop(ATTACHMENTS, []))
+        request.inputs_json = json.dumps(inputs)
         run = pb.Run()
         with closing(open_progress()) as progress:
             async for response in RunServiceStub(local.channel).StartRun(request, metadata=bearer(app.api_key)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from http import HTTPStatus
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from tailrace_rpc.auth import token_in
 from tailrace_rpc.messages import as_json
 from tailrace_rpc.refusals import Refusal, internal, invalid
 
-_BY_REASON = {"invalid_app": 422, "request_too_large": 413}
+_BY_REASON = {"invalid_app": 422, "request_too_large": 413, "file_too_large": 413}
 _BY_CODE = {
     StatusCode.INVALID_ARGUMENT: 400,
     StatusCode.FAILED_PRECONDITION: 400,
@@ -56,9 +57,9 @@ def status_of(refusal: Refusal) -> int:
 
 async def error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        code = error.detail.lower().replace(" ", "_")
+        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
         response = json_response(
-            {"code": code, "message": f"{error.detail}.", "status": error.status_code}, error.status_code
+            {"code": code, "message": error.detail, "status": error.status_code}, error.status_code
         )
         response.headers.update(error.headers or {})
         return response

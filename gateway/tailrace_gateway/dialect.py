@@ -10,6 +10,7 @@ import msgspec
 from google.protobuf.duration_pb2 import Duration
 from msgspec import Raw
 
+from tailrace.files import MARK, File, files_in
 from tailrace.runs.v1 import events_pb2 as pb
 from tailrace.usage import Usage, plain
 
@@ -31,14 +32,14 @@ class Dialect:
         self._run = run
         self._id = run.id
         self._created_at = run.create_time.seconds
-        self._is_chat = run.kind == pb.APP_KIND_CHAT
+        self._is_chat = run.kind != pb.APP_KIND_WORKFLOW
+        # An app without a graph of its own has no events about one.
+        self._has_graph = run.mode in ("workflow", "advanced-chat")
         self._envelope: Json = {"task_id": run.id, "workflow_run_id": run.id}
         if self._is_chat:
-            self._envelope |= {
-                "conversation_id": run.conversation_id,
-                "message_id": run.id,
-                "created_at": self._created_at,
-            }
+            self._envelope |= {"message_id": run.id, "created_at": self._created_at}
+        if run.conversation_id:
+            self._envelope["conversation_id"] = run.conversation_id
 
     def translate(self, events: Iterable[pb.Event]) -> list[Json]:
         translated: list[Json] = []
@@ -46,8 +47,15 @@ class Dialect:
             kind = event.WhichOneof("kind") or ""
             if kind in _TRANSLATORS:
                 for name, fields in _TRANSLATORS[kind](self, getattr(event, kind)):
-                    translated.append({"event": name, "event_id": event.id, **self._envelope, **fields})
+                    if self._has_graph or name.startswith(("message", "error")):
+                        translated.append({"event": name, "event_id": event.id, **self._envelope, **fields})
         return translated
+
+    def failure(self, finished: pb.RunFinished) -> tuple[str, str]:
+        """The code and the message."""
+        if self._has_graph:
+            return "invalid_param", f"Run failed: {finished.error}"
+        return "completion_request_error", finished.error
 
     def error(self, status: int, code: str, message: str) -> Json:
         return {"event": "error", **self._envelope, "status": status, "code": code, "message": message}
@@ -70,14 +78,14 @@ class Dialect:
         return [("workflow_started", {"data": data})]
 
     def _run_finished(self, finished: pb.RunFinished) -> list[tuple[str, Json]]:
-        user = self._run.user
-        extras = {"created_by": {"id": user, "user": user}, "exceptions_count": finished.failures, "files": []}
+        user, files = self._run.user, _files(finished.outputs_json)
+        extras = {"created_by": {"id": user, "user": user}, "exceptions_count": finished.failures, "files": files}
         closing = "workflow_finished", {"data": self._summary(finished) | extras}
         if not self._is_chat:
             return [closing]
         if finished.status == pb.STATUS_FAILED:
-            return [closing, ("error", {"status": 400, "code": "invalid_param", "message": failure_message(finished)})]
-        return [("message_end", {"id": self._id, "metadata": _metadata(finished), "files": []}), closing]
+            return [closing, ("error", self.error(400, *self.failure(finished)))]
+        return [("message_end", {"id": self._id, "metadata": _metadata(finished), "files": files}), closing]
 
     def _summary(self, finished: pb.RunFinished) -> Json:
         elapsed = _seconds(finished.elapsed)
@@ -166,8 +174,10 @@ class Dialect:
         return [("human_input_form_timeout", {"data": data})]
 
 
-def failure_message(finished: pb.RunFinished) -> str:
-    return f"Run failed: {finished.error}"
+def _files(outputs_json: str) -> list[File]:
+    if MARK not in outputs_json:
+        return []
+    return [file for value in msgspec.json.decode(outputs_json).values() for file in files_in(value)]
 
 
 def _execution(execution: pb.Execution) -> Json:
@@ -206,7 +216,7 @@ def _attempt(execution: pb.Execution, outcome: pb.Outcome, status: str) -> Json:
         "elapsed_time": elapsed,
         "execution_metadata": metadata or None,
         "finished_at": int(data["created_at"] + execution.start_time.nanos / 1e9 + elapsed),
-        "files": [],
+        "files": _files(outcome.outputs_json),
     }
     return data
 

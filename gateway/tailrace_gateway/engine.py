@@ -14,6 +14,7 @@ from tailrace.admin.v1.service_pb2_grpc import AdminServiceStub
 from tailrace.relay.v1.service_pb2_grpc import RelayServiceStub
 from tailrace.runs.v1.service_pb2 import FollowRunRequest, FollowRunResponse, StartRunRequest, StartRunResponse
 from tailrace.runs.v1.service_pb2_grpc import RunServiceStub
+from tailrace.uploads.v1.service_pb2_grpc import FileServiceStub
 from tailrace_gateway.relay import Relay
 from tailrace_rpc.auth import bearer
 from tailrace_rpc.refusals import Refusal, unavailable
@@ -28,6 +29,7 @@ class Engine:
     def __init__(self, channel: Channel, service_token: str) -> None:
         self.channel = channel
         self.admin = AdminServiceStub(channel)
+        self.files = FileServiceStub(channel)
         self.relay = Relay(RelayServiceStub(channel), service_token)
         self._runs = RunServiceStub(channel)
 

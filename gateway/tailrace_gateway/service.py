@@ -18,6 +18,7 @@ from starlette.types import ASGIApp
 from tailrace_gateway.admin_api import admin_routes
 from tailrace_gateway.bodies import ERROR_HANDLERS, json_response
 from tailrace_gateway.engine import Engine
+from tailrace_gateway.file_api import FileApi
 from tailrace_gateway.service_api import ServiceApi
 from tailrace_gateway.tracing import Traced
 from tailrace_rpc import tracing
@@ -82,6 +83,7 @@ def _application(engine: Engine, settings: Settings) -> ASGIApp:
 
     routes = [
         *ServiceApi(engine, settings.limits.request_bytes).routes,
+        *FileApi(engine, settings.limits.file_bytes).routes,
         *admin_routes(engine, settings.limits.request_bytes),
         Route("/healthz", healthz),
         Route("/readyz", readyz),

@@ -15,7 +15,7 @@ from starlette.routing import Route
 from tailrace.runs.v1 import events_pb2 as events_pb
 from tailrace.runs.v1.service_pb2 import FollowRunRequest, StartRunRequest
 from tailrace_gateway.bodies import json_response, read_body, token_of
-from tailrace_gateway.dialect import Dialect, failure_message
+from tailrace_gateway.dialect import Dialect
 from tailrace_gateway.engine import Engine
 from tailrace_gateway.sse import EventStream
 from tailrace_rpc.refusals import invalid
@@ -45,6 +45,7 @@ class ServiceApi:
         self.routes = [
             Route("/v1/workflows/run", self.run_workflow, methods=["POST"]),
             Route("/v1/chat-messages", self.send_message, methods=["POST"]),
+            Route("/v1/completion-messages", self.complete, methods=["POST"]),
             Route("/v1/workflow/{run_id}/events", self.follow_run),
         ]
 
@@ -53,6 +54,9 @@ class ServiceApi:
 
     async def send_message(self, request: Request) -> Response:
         return await self._run(request, events_pb.APP_KIND_CHAT)
+
+    async def complete(self, request: Request) -> Response:
+        return await self._run(request, events_pb.APP_KIND_COMPLETION)
 
     async def follow_run(self, request: Request) -> Response:
         # A browser reconnects to the same URL, so its header is the newer of the two.
@@ -79,16 +83,15 @@ class ServiceApi:
 def _start_request(raw: bytes, kind: events_pb.AppKind.ValueType) -> StartRunRequest:
     try:
         body = _run_bodies.decode(raw.removeprefix(codecs.BOM_UTF8))
-        inputs = str(body.inputs, "utf-8")
+        inputs, files = str(body.inputs, "utf-8"), msgspec.json.encode(body.files).decode() if body.files else ""
     except msgspec.ValidationError as error:
         raise invalid(str(error)) from None
     except (ValueError, RecursionError) as error:
         raise invalid(f"The body is not JSON: {error}", "bad_request") from None
-    if body.files:
-        raise invalid("Files are not supported.")
     return StartRunRequest(
         user="" if body.user is None else str(body.user),
         inputs_json=inputs,
+        files_json=files,
         query=body.query or "",
         conversation_id=body.conversation_id or "",
         version_id=body.workflow_id or "",
@@ -101,6 +104,7 @@ def _result(run: events_pb.Run, finished: events_pb.RunFinished) -> Response:
     if run.kind == events_pb.APP_KIND_WORKFLOW:
         return json_response(Dialect(run).workflow_result(finished))
     if finished.status == events_pb.STATUS_FAILED:
-        raise invalid(failure_message(finished))
+        code, message = Dialect(run).failure(finished)
+        raise invalid(message, code)
     answer = msgspec.json.decode(finished.outputs_json, type=_Answer).answer
     return json_response(Dialect(run).chat_result(finished, answer))

@@ -6,16 +6,19 @@ from typing import Any, TypeGuard
 
 File = dict[str, Any]
 
-IDENTITY = {"dify_model_identity": "__dify__file__"}
+MARK = "__dify__file__"
+IDENTITY = {"dify_model_identity": MARK}
 # What a selector or a condition calls a field, where the value has another name for it.
 FIELD_ALIASES = {"name": "filename"}
 
 
 def is_file(value: Any) -> TypeGuard[File]:
     """By its shape alone. Anyone can write that, so storage checks the owner on every read."""
-    return isinstance(value, dict) and value.get("dify_model_identity") == "__dify__file__"
+    return isinstance(value, dict) and value.get("dify_model_identity") == MARK
 
 
 def files_in(value: Any) -> list[File]:
     """Of a file, or of an array."""
-    return [item for item in (value if isinstance(value, list) else [value]) if is_file(item)]
+    if isinstance(value, list):
+        return list(filter(is_file, value))
+    return [value] if is_file(value) else []

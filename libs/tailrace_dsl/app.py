@@ -10,6 +10,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from tailrace_dsl import value_types
 from tailrace_dsl.document import Document
+from tailrace_dsl.features import Features
 from tailrace_dsl.fields import Shape, Text
 from tailrace_dsl.problems import Location, Problem
 
@@ -78,7 +79,7 @@ class App:
     graph: Graph
     conversation_variables: list[Variable]
     environment_variables: list[Variable]
-    features: dict[str, Any]
+    features: Features
     document: Document
     warnings: list[Problem] = field(default_factory=list)
 

@@ -18,10 +18,20 @@ class Shape(BaseModel):
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, int | float) else value
+
+
+def _as_list(selector: Any) -> Any:
+    """Files that no editor wrote have `node.name`, or the list inside another."""
+    match selector:
+        case str():
+            return selector.strip("{#}").split(".")
+        case [list(inner)]:
+            return inner
+    return selector
 
 
 def _at_least_two(selector: tuple[str, ...]) -> tuple[str, ...]:
@@ -29,8 +39,8 @@ def _at_least_two(selector: tuple[str, ...]) -> tuple[str, ...]:
 
 
 # Unquoted, YAML reads the id 17 as a number, and the handle true as a boolean.
-Text = Annotated[str, BeforeValidator(_as_text)]
+Text = Annotated[str, BeforeValidator(as_text)]
 
 # An owner (a node id, `sys`, `env` or `conversation`), a name, then keys. One that is too short names nothing.
-Selector = Annotated[tuple[Text, ...], AfterValidator(_at_least_two)]
+Selector = Annotated[tuple[Text, ...], BeforeValidator(_as_list), AfterValidator(_at_least_two)]
 NOTHING = ("", "")

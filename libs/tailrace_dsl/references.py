@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from tailrace_dsl.fields import Selector
 
@@ -18,14 +16,3 @@ def split_references(text: str, placeholders: tuple[str, ...] = ()) -> tuple[Par
     """A placeholder, such as `context` for `{{#context#}}`, becomes a selector of one name."""
     pieces = re.split(r"\{\{#(" + "|".join([_REFERENCE, *placeholders]) + r")#\}\}", text)
     return tuple(tuple(piece.split(".")) if index % 2 else piece for index, piece in enumerate(pieces) if piece)
-
-
-def selectors_in(data: Any) -> Iterator[Selector]:
-    """Every reference in a node's settings, and every list that could be a selector."""
-    if isinstance(data, str):
-        yield from (part for part in split_references(data) if not isinstance(part, str))
-    elif isinstance(data, list) and len(data) > 1 and all(isinstance(item, str | int) for item in data):
-        yield tuple(map(str, data))
-    elif isinstance(data, list | dict):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from selectors_in(item)

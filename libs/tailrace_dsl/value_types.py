@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import math
 from typing import Any
 
 import msgspec
+
+MAX_DEPTH = 100
 
 _ALIASES = {"integer": "number", "float": "number", "secret": "string", "bool": "boolean", "array[any]": "array"}
 _NAMES = {str: "string", int: "number", float: "number", bool: "boolean", dict: "object", list: "array"}
@@ -40,6 +43,16 @@ def fits(value: Any, declared: str) -> bool:
     if type_of(value) != ("object" if base == "file" else base):
         return False
     return base != "array" or all(fits(item, item_type(declared)) for item in value)
+
+
+def is_too_deep(value: Any) -> bool:
+    """A value that only just decodes would overflow the stack of whatever writes it next."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        level = gc.get_referents(*level)  # The members of every container, at the speed of C.
+        if not level:
+            return False
+    return True
 
 
 def parse_number(text: str) -> int | float:

@@ -62,7 +62,9 @@ class Router:
             target, _, target_model = asked.use.partition("/")
             provider, model = short_name(target), model if target_model in ("", "*") else target_model
         own, shared = self._own_endpoint(provider), self._shared_endpoint()
-        endpoint = (own or shared) if asked.use or provider in self._providers else (shared or own)
+        if provider in self._providers:
+            shared = None  # Its prompts go where the operator said, or nowhere.
+        endpoint = (own or shared) if asked.use else (shared or own)
         if endpoint is None:
             raise NotConfigured(self._fix(provider))
         if endpoint.preset.litellm and not find_spec("litellm"):

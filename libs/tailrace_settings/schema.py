@@ -42,7 +42,6 @@ class Limits(Section):
     request_bytes: PositiveInt = 64 * MIB
     file_bytes: PositiveInt = 100 * MIB
     value_bytes: PositiveInt = 64 * MIB
-    template_characters: PositiveInt = 16_000_000
 
 
 class Quota(Section):
@@ -67,6 +66,7 @@ class Provider(Section):
 class Model(Section):
     use: str | None = None
     parameters: dict[str, Any] = {}
+    accepts: tuple[Literal["image", "document", "audio", "video"], ...] = ("image",)
     context_tokens: PositiveInt | None = None
     input_price: Dollars | None = None
     output_price: Dollars | None = None
@@ -85,7 +85,7 @@ class Sandbox(Section):
     unconfined: bool = False
     scratch_bytes: PositiveInt = 128 * MIB
     packages_dir: UserPath = Field(
-        Path(f"~/.local/share/tailrace/packages/{sys.implementation.cache_tag}"), validate_default=True
+        default=Path(f"~/.local/share/tailrace/packages/{sys.implementation.cache_tag}"), validate_default=True
     )
 
 

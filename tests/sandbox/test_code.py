@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tailrace_engine.nodes.code import Config, syntax_problem
+from tailrace_engine.nodes.python_source import syntax_problem
 from tests.sandbox.building import code_app, javascript, python, with_x
 
 
@@ -154,5 +154,5 @@ def test_code_is_retried(box):
     ("source", "line"), [("x = '\\d'", None), ("x = 1\nreturn x", 2), ("\n\ndef (", 3), ("x\0", 1), ("-" * 9999, 1)]
 )
 def test_syntax_problems(source, line):
-    problem = syntax_problem(Config(code=source))
+    problem = syntax_problem(source)
     assert (problem and problem[0]) == line

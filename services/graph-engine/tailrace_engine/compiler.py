@@ -10,9 +10,11 @@ from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
 import tailrace_dsl as dsl
 from tailrace_dsl import value_types
+from tailrace_dsl.checks import warnings_of
+from tailrace_dsl.features import FileUpload
 from tailrace_dsl.fields import Shape, Text
 from tailrace_dsl.problems import problems_in
-from tailrace_dsl.references import selectors_in
+from tailrace_dsl.signatures import outputs_of, reads_of
 from tailrace_engine.core.behaviour import Behaviour, Need
 from tailrace_engine.core.forms import FORM_NODE
 from tailrace_engine.core.masking import Secrets
@@ -20,7 +22,7 @@ from tailrace_engine.core.outlets import wire_graph
 from tailrace_engine.core.plan import Graph, Plan, Recourse, Step
 from tailrace_engine.nodes import table
 from tailrace_engine.nodes.start import Config as StartConfig
-from tailrace_engine.nodes.start import Start
+from tailrace_engine.nodes.start import Input, Start
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Program:
     mode: str
     plan: Plan
     start: Start
+    attachments: Input | None
+    """What `sys.files` takes, unless the app has turned that off."""
     needs: Mapping[Need, tuple[str, int]]
     """With the first node that has each, and its line."""
     warnings: list[dsl.Problem]
@@ -38,7 +42,7 @@ class Program:
 
     @property
     def is_chat(self) -> bool:
-        return self.mode == "advanced-chat"
+        return self.mode not in ("workflow", "completion")
 
 
 class _Retry(Shape):
@@ -80,6 +84,7 @@ class _Compiler:
         self._ports = {**ports, "variable_types": dict(_variable_types(app))}
         self._node_types = node_types
         self._problems: list[dsl.Problem] = []
+        self._warnings = list(app.warnings)
         self._needs: dict[Need, tuple[str, int]] = {}
         secrets = [variable for variable in app.environment_variables if variable.value_type == "secret"]
         self._secrets = [secret.value for secret in secrets if secret.value]
@@ -88,6 +93,8 @@ class _Compiler:
     def program(self) -> Program:
         app = self._app
         graph = self._graph(app.graph)
+        for name in app.features.unsupported():
+            self._needs[Need("feature", name)] = "", 1
         if self._problems:
             raise dsl.InvalidApp(*self._problems)
         types = {node.type for node in app.graph.walk()}
@@ -101,7 +108,9 @@ class _Compiler:
             secrets=Secrets(self._secrets) if self._secrets else None,
         )
         start = entry.behaviour if isinstance(entry.behaviour, Start) else Start(StartConfig(), node=app.graph.nodes[0])
-        return Program(app.name, app.mode, plan, start, self._needs, app.warnings, app.conversation_variables)
+        warnings = sorted([*self._warnings, *warnings_of(app)], key=lambda problem: problem.line)
+        attachments = _attachments(app.features.file_upload)
+        return Program(app.name, app.mode, plan, start, attachments, self._needs, warnings, app.conversation_variables)
 
     def _graph(self, graph: dsl.Graph) -> Graph:
         steps = {node.id: self._step(node) for node in graph.nodes}
@@ -119,10 +128,14 @@ class _Compiler:
         except ValidationError as error:
             self._problems += problems_in(error, lambda location: self._app.line(node, location), node.id)
             behaviour, recourse = Behaviour(), Recourse()
-        blank = self._blank_secrets and self._blank_secrets.intersection(selectors_in(node.data))
+        blank = self._blank_secrets and self._blank_secrets & {read.selector for read in reads_of(node)}
         for need in [*behaviour.needs, *(Need("secret", name) for _, name in sorted(blank))]:
             if need not in self._needs:
                 self._needs[need] = node.id, self._app.line(node)
+        for doubt in behaviour.doubts:
+            self._warnings.append(
+                dsl.Problem(doubt, "Correct it, or the node will fail.", self._app.line(node), node.id, "warning")
+            )
         branches = behaviour.branches or recourse.strategy == "fail-branch"
         body = self._graph(node.body) if node.body else None
         return Step(node.id, node.type, node.title, behaviour, recourse, branches, body)
@@ -142,3 +155,13 @@ def _variable_types(app: dsl.App) -> Iterator[tuple[tuple[str, str], str]]:
     """Of every variable that an assigner may change."""
     for variable in app.conversation_variables:
         yield ("conversation", variable.name), variable.value_type
+    for node in app.graph.walk():
+        if node.type == "loop":
+            yield from (((node.id, name), declared) for name, declared in (outputs_of(node) or {}).items())
+
+
+def _attachments(upload: FileUpload) -> Input | None:
+    rules = upload.model_dump(include={"allowed_file_types", "allowed_file_extensions", "allowed_file_upload_methods"})
+    return (
+        Input(variable="files", type="file-list", max_length=upload.number_limits, **rules) if upload.enabled else None
+    )

@@ -49,8 +49,10 @@ class Needs:
                 return await self._sandbox.fix_for(need)
             case "secret":
                 return f"Dify exports no secrets. Give the environment variable {need.name} its value in the file."
-            case "node":
-                return f"Replace the node: this version of Tailrace cannot run the type {need.name}."
+            case "feature":
+                return f"This version of Tailrace lacks it, and will not ignore it. Turn {need.name} off in the file."
+            case "node" | "tool" | "strategy" | "dataset":
+                return f"This version of Tailrace has no such {need.kind}. Replace the node."
 
     def _has_cost_quota(self, app_id: str, program: Program) -> bool:
         quota = quota_of(self._settings, app_id, program.name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,7 +16,6 @@ from tailrace_rpc.channels import Peer
 Request = TypeVar("Request")
 Response = TypeVar("Response", pb.RenderTemplateResponse, pb.RunCodeResponse)
 
-_DEEPEST = 100
 _outputs = msgspec.json.Decoder(dict[str, Any])
 # Well-known modules that are installed under another name.
 _DISTRIBUTIONS = {
@@ -58,7 +56,7 @@ class Sandbox:
         request = pb.RunCodeRequest(language=language, code=code, arguments_json=msgspec.json.encode(arguments))
         response = await self._call(self._stub.RunCode, request)
         try:
-            return _shallow(_outputs.decode(response.outputs_json))
+            return _outputs.decode(response.outputs_json)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise NodeError(
                 "InvalidOutput", "The code's result is not a JSON object, or is nested too deeply."
@@ -72,12 +70,3 @@ class Sandbox:
         if response.HasField("failure"):
             raise NodeError(response.failure.type, response.failure.message)
         return response
-
-
-def _shallow(outputs: Values) -> Values:
-    """Code can skip the checks in its own process, and a value that only just decodes would fail in the journal."""
-    level: list[Any] = [outputs]
-    for _ in range(_DEEPEST + 1):
-        if not (level := gc.get_referents(*level)):  # The members of every container, at the speed of C.
-            return outputs
-    raise RecursionError

@@ -88,7 +88,7 @@ class SandboxServicer:
         return pb.DescribeResponse(unavailable=unavailable, modules=importable(self._packages_dir))
 
     async def RenderTemplate(self, request: pb.RenderTemplateRequest, context: Context) -> pb.RenderTemplateResponse:
-        job = Render(request.template, Raw(request.variables_json or b"{}"), self._limits.template_characters)
+        job = Render(request.template, Raw(request.variables_json or b"{}"), self._limits.value_bytes)
         result = await self._run("render template", job, context)
         if isinstance(result, Failed):
             return pb.RenderTemplateResponse(failure=pb.Failure(type=result.type, message=result.message))

@@ -68,7 +68,7 @@ class Need(_message.Message):
     NODE_FIELD_NUMBER: _builtins.int
     LINE_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
-    """"model", "price", "secret", "sandbox" or "node"."""
+    """Such as "model", "tool", "strategy", "dataset", "secret", "package" or "sandbox"."""
     name: _builtins.str
     fix: _builtins.str
     """How to meet it."""
@@ -216,23 +216,55 @@ class CheckAppResponse(_message.Message):
 
     PROBLEMS_FIELD_NUMBER: _builtins.int
     NEEDS_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def problems(self) -> _containers.RepeatedCompositeFieldContainer[Global___Problem]: ...
     @_builtins.property
     def needs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Need]: ...
+    @_builtins.property
+    def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Input]: ...
     def __init__(
         self,
         *,
         problems: _abc.Iterable[Global___Problem] | None = ...,
         needs: _abc.Iterable[Global___Need] | None = ...,
+        inputs: _abc.Iterable[Global___Input] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["needs", b"needs", "problems", b"problems"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "needs", b"needs", "problems", b"problems"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CheckAppResponse: _TypeAlias = CheckAppResponse  # noqa: Y015
+
+@_typing.final
+class Input(_message.Message):
+    """An input that an app declares."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    REQUIRED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    type: _builtins.str
+    """As the file has it, such as "paragraph" or "file-list"."""
+    required: _builtins.bool
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        type: _builtins.str = ...,
+        required: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "required", b"required", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Input: _TypeAlias = Input  # noqa: Y015
 
 @_typing.final
 class CreateAppRequest(_message.Message):

@@ -32,6 +32,8 @@ class _AppKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AppKind.Value
     """Takes inputs and gives outputs."""
     APP_KIND_CHAT: _AppKind.ValueType  # 2
     """Takes a query in a conversation and gives an answer."""
+    APP_KIND_COMPLETION: _AppKind.ValueType  # 3
+    """Takes inputs and gives an answer."""
 
 class AppKind(_AppKind, metaclass=_AppKindEnumTypeWrapper):
     """Fields that end in _json hold one JSON object as text, since google.protobuf.Struct loses integers
@@ -45,6 +47,8 @@ APP_KIND_WORKFLOW: AppKind.ValueType  # 1
 """Takes inputs and gives outputs."""
 APP_KIND_CHAT: AppKind.ValueType  # 2
 """Takes a query in a conversation and gives an answer."""
+APP_KIND_COMPLETION: AppKind.ValueType  # 3
+"""Takes inputs and gives an answer."""
 Global___AppKind: _TypeAlias = AppKind  # noqa: Y015
 
 class _Status:

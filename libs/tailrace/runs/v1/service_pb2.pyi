@@ -32,6 +32,7 @@ class StartRunRequest(_message.Message):
     EXPECTED_KIND_FIELD_NUMBER: _builtins.int
     RESULT_ONLY_FIELD_NUMBER: _builtins.int
     VERSION_ID_FIELD_NUMBER: _builtins.int
+    FILES_JSON_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """The end user, as the caller names them. Required. Only this user can reach the run and its conversation."""
     inputs_json: _builtins.str
@@ -46,6 +47,10 @@ class StartRunRequest(_message.Message):
     """Sends only the first and the last event."""
     version_id: _builtins.str
     """The version of the app to run. Empty is the current one."""
+    files_json: _builtins.str
+    """A JSON array of the files that go with the message. Each, like the value of a file input,
+    is {"upload_file_id": ID} or {"url": URL}.
+    """
     def __init__(
         self,
         *,
@@ -56,10 +61,11 @@ class StartRunRequest(_message.Message):
         expected_kind: _events_pb2.AppKind.ValueType = ...,
         result_only: _builtins.bool = ...,
         version_id: _builtins.str = ...,
+        files_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "expected_kind", b"expected_kind", "inputs_json", b"inputs_json", "query", b"query", "result_only", b"result_only", "user", b"user", "version_id", b"version_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "expected_kind", b"expected_kind", "files_json", b"files_json", "inputs_json", b"inputs_json", "query", b"query", "result_only", b"result_only", "user", b"user", "version_id", b"version_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

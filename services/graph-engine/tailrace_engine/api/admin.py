@@ -31,7 +31,10 @@ class AdminServicer:
             program = await self._catalog.compile(request.source)
         except InvalidApp as error:
             return pb.CheckAppResponse(problems=_problems(error.problems))
-        return pb.CheckAppResponse(problems=_problems(program.warnings), needs=await self._unmet("", program))
+        inputs = [pb.Input(name=one.variable, type=one.type, required=one.required) for one in program.start.inputs]
+        return pb.CheckAppResponse(
+            problems=_problems(program.warnings), needs=await self._unmet("", program), inputs=inputs
+        )
 
     async def CreateApp(self, request: pb.CreateAppRequest, context: Context) -> pb.CreateAppResponse:
         with _refusing_invalid_apps():

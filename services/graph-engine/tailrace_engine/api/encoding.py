@@ -25,6 +25,7 @@ Response = TypeVar("Response", StartRunResponse, FollowRunResponse)
 # A response ends at this size, well under the 4 MiB that gRPC clients accept by default.
 _RESPONSE_BYTES = 512 * 1024
 _EVENT_BYTES = 200
+_KINDS = {"workflow": pb.APP_KIND_WORKFLOW, "completion": pb.APP_KIND_COMPLETION}
 _STATUSES = {
     "succeeded": pb.STATUS_SUCCEEDED,
     "failed": pb.STATUS_FAILED,
@@ -35,7 +36,7 @@ _encode_json = msgspec.json.Encoder().encode
 
 
 def kind_of(program: Program) -> pb.AppKind.ValueType:
-    return pb.APP_KIND_CHAT if program.is_chat else pb.APP_KIND_WORKFLOW
+    return _KINDS.get(program.mode, pb.APP_KIND_CHAT)
 
 
 def set_time(message: Timestamp | Duration, seconds: float) -> None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from tailrace.runs.v1.events_pb2 import APP_KIND_CHAT
+from tailrace.runs.v1.events_pb2 import APP_KIND_CHAT, APP_KIND_WORKFLOW
 from tailrace.runs.v1.service_pb2 import StartRunRequest
 from tailrace_engine.api.encoding import kind_of
 from tailrace_engine.compiler import Program
@@ -15,23 +15,35 @@ from tailrace_engine.running.runs import Request
 from tailrace_rpc.refusals import invalid
 
 _LONGEST_USER = 255
+_WRONG_KIND = {APP_KIND_CHAT: "not_chat_app", APP_KIND_WORKFLOW: "not_workflow_app"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_decode_inputs = msgspec.json.Decoder(dict[str, Any]).decode
+
+T = TypeVar("T")
 
 
 def check_request(request: StartRunRequest, program: Program) -> Request:
     if request.expected_kind and request.expected_kind != kind_of(program):
-        reason = "not_chat_app" if request.expected_kind == APP_KIND_CHAT else "not_workflow_app"
+        reason = _WRONG_KIND.get(request.expected_kind, "app_unavailable")
         raise invalid(f"This key belongs to an app of the mode {program.mode}, which has another route.", reason)
-    if not 0 < len(request.user) <= _LONGEST_USER or "\0" in request.user:
-        raise invalid(f"user is required: 1 to {_LONGEST_USER} characters that name the end user.")
+    user = check_user(request.user)
     if program.is_chat and not request.query:
         raise invalid("query is required.")
     conversation_id = request.conversation_id.strip().lower()
     if conversation_id and not _UUID.fullmatch(conversation_id):
         raise invalid("conversation_id must be a UUID.")
+    inputs = _decode("inputs", request.inputs_json or "{}", dict[str, Any])
+    files = _decode("files", request.files_json, list[Any]) if request.files_json else []
+    return Request(user, inputs, files, request.query, conversation_id)
+
+
+def check_user(user: str) -> str:
+    if not 0 < len(user) <= _LONGEST_USER or "\0" in user:
+        raise invalid(f"user is required: 1 to {_LONGEST_USER} characters that name the end user.")
+    return user
+
+
+def _decode(name: str, text: str, shape: type[T]) -> T:
     try:
-        inputs = _decode_inputs(request.inputs_json or "{}")
+        return msgspec.json.decode(text, type=shape)
     except (ValueError, RecursionError) as error:
-        raise invalid(f"inputs must be a JSON object: {error}") from None
-    return Request(request.user, inputs, request.query, conversation_id)
+        raise invalid(f"{name}: {error}") from None

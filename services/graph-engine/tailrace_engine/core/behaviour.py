@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, Protocol
 from msgspec.structs import replace
 
 from tailrace.executions import Failure, Outcome, Values
+from tailrace.files import File
 from tailrace_dsl.references import Part
 from tailrace_engine.core.scope import Scope
 
@@ -34,7 +35,7 @@ def keeping(so_far: Outcome) -> Iterator[Outcome]:
 class Need(NamedTuple):
     """Something outside the file that a node cannot run without."""
 
-    kind: Literal["model", "price", "secret", "sandbox", "package", "node"]
+    kind: Literal["model", "price", "secret", "sandbox", "package", "tool", "strategy", "dataset", "feature", "node"]
     name: str
 
 
@@ -42,6 +43,8 @@ class Behaviour:
     branches = False
     """It takes only the edges of the handle that it chooses."""
     needs: Sequence[Need] = ()
+    doubts: Sequence[str] = ()
+    """Why the node would fail if it ran, though its app can be imported."""
     writes: frozenset[tuple[str, str]] = frozenset()
     """The owner and name of each conversation or loop variable that it may change."""
     shows: Sequence[Part] | None = None
@@ -60,6 +63,7 @@ class Inline(Behaviour):
 class Turn(NamedTuple):
     query: str
     answer: str
+    files: Sequence[File] = ()
 
 
 class Call(Protocol):

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from tailrace.events import Event
 from tailrace.executions import Execution, Outcome
+from tailrace.usage import Usage
 from tailrace_engine.core.behaviour import Rounds
 from tailrace_engine.core.entries import Key
 from tailrace_engine.core.plan import Graph, Step
@@ -36,6 +37,8 @@ class Job(Execution):
     rounds: Rounds | None = None
     rounds_started: int = 0
     rounds_running: int = 0
+    spent: Usage = Usage()
+    """By a container's rounds."""
     verdict: Outcome | None = None
     """A container's outcome, from the end of its rounds until that is journaled."""
 

@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tailrace import events
+from tailrace.files import File, files_in
 from tailrace_engine.core.frames import Chunks, Frame, FrameClosed, FrameOpened, Job, Restarted, StepSkipped
 from tailrace_engine.core.plan import Outlet, Plan, Reference, Step
 from tailrace_engine.core.text import as_markdown
@@ -53,6 +54,7 @@ class AnswerGate:
         self._watches: dict[Frame, _Watch] = {}
         self._queue: deque[tuple[_Watch, _Pending]] = deque()
         self._sent: list[str] = []
+        self._files: list[File] = []
         self._head_start = 0  # Where in `_sent` the first outlet of the queue begins.
         self._head_chunks = 0  # How many chunks of its present part it has sent.
 
@@ -133,7 +135,7 @@ class AnswerGate:
         while self._queue:
             self._retire()
         if self._plan.answers and not event.error:
-            event = replace(event, outputs=event.outputs | {"answer": self.text, "files": []})
+            event = replace(event, outputs=event.outputs | {"answer": self.text, "files": self._files})
         self._emit(event)
 
     def _reach(self, watch: _Watch, steps: list[Step], through: Step | None) -> None:
@@ -196,6 +198,7 @@ class AnswerGate:
                 if not part.awaits <= watch.settled:
                     return watch.closed
                 value = pending.values[part] if part in pending.values else watch.frame.scope.get(part.selector)
+                self._files += files_in(value)
                 if rest := as_markdown(value)[sum(map(len, chunks)) :]:
                     self._say(rest, part.selector)
                 self._head_chunks = 0

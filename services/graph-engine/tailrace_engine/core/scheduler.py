@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tailrace import events
 from tailrace.executions import Failure, Outcome, Status, Values
-from tailrace.usage import Usage
+from tailrace.usage import Usage, plain
 from tailrace_engine.core.behaviour import Container, NodeError
 from tailrace_engine.core.entries import Attempted, Begun, Ended, Entry, Key, Opened, Recovered, Streamed
 from tailrace_engine.core.frames import Chunks, Frame, FrameClosed, FrameOpened, Job, Restarted, StepSkipped
@@ -90,7 +90,7 @@ class Scheduler:
 
     def _attempted(self, job: Job, outcome: Outcome, at: float) -> None:
         if outcome.usage is not None:
-            self.usage += outcome.usage
+            self._spend(job.container, outcome.usage)
         recourse, failure = job.node.recourse, outcome.failure
         if failure is None:
             return self._carry_on(job, "succeeded", outcome, at)
@@ -105,6 +105,12 @@ class Scheduler:
         outputs = {**(recourse.defaults or {}), "error_message": failure.message, "error_type": failure.type}
         handle = "fail-branch" if recourse.strategy == "fail-branch" else "source"
         return self._carry_on(job, "partial-succeeded", replace(outcome, outputs=outputs, handle=handle), at)
+
+    def _spend(self, container: Job | None, usage: Usage) -> None:
+        self.usage += usage
+        while container is not None:
+            container.spent += usage
+            container = container.container
 
     def _carry_on(self, job: Job, status: Status, outcome: Outcome, at: float) -> None:
         step, frame = job.node, job.frame
@@ -177,7 +183,8 @@ class Scheduler:
             self._close(job, job.rounds.outcome())
 
     def _close(self, job: Job, verdict: Outcome) -> None:
-        job.verdict, job.rounds_running = verdict, 0
+        totals = {"rounds": job.rounds_started, "total_tokens": job.spent.tokens, "total_price": plain(job.spent.price)}
+        job.verdict = replace(verdict, details=verdict.details | totals)
         self.ready.append(job)
 
 

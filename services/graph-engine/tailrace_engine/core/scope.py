@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Final
 
 from tailrace.executions import Values, Write
+from tailrace.files import FIELD_ALIASES, is_file
 from tailrace_dsl.fields import Selector
 
 
@@ -19,6 +20,12 @@ class _Missing:
 
 # Never set, or set by a node that was skipped. It is not null.
 MISSING: Final[Any] = _Missing()
+
+
+def field_of(value: Any, key: str, default: Any = MISSING) -> Any:
+    if not isinstance(value, dict):
+        return default
+    return value.get(FIELD_ALIASES.get(key, key) if is_file(value) else key, default)
 
 
 class Scope:
@@ -37,7 +44,7 @@ class Scope:
             value = variables[selector[1]] = value.flatten()
         if len(selector) > 2:
             for key in selector[2:]:
-                value = value.get(key, MISSING) if isinstance(value, dict) else MISSING
+                value = field_of(value, key)
         return default if value is MISSING else value
 
     def has(self, owner: str, name: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tailrace.executions import Outcome
+from tailrace.files import files_in
 from tailrace_dsl.fields import Shape, Text
 from tailrace_dsl.references import split_references
 from tailrace_engine.core.behaviour import Inline
@@ -21,5 +22,6 @@ class Answer(Inline):
         self.shows = self._parts = split_references(config.answer)
 
     def compute(self, scope: Scope) -> Outcome:
-        text = "".join([part if isinstance(part, str) else as_markdown(scope.get(part)) for part in self._parts])
-        return Outcome({"answer": text, "files": []})
+        values = [part if isinstance(part, str) else scope.get(part) for part in self._parts]
+        files = [file for value in values for file in files_in(value)]
+        return Outcome({"answer": "".join(map(as_markdown, values)), "files": files})

@@ -26,17 +26,15 @@ class Config(Shape):
     outputs: Declared = {}
 
 
-def syntax_problem(config: Config) -> tuple[int, str] | None:
-    """A line of the code, and what is wrong there. JavaScript is parsed only in the sandbox."""
-    return python_source.syntax_problem(config.code) if config.code_language == "python3" else None
-
-
 class Code(Waiting):
     has_effects = True
 
     def __init__(self, config: Config, *, sandbox: Sandbox) -> None:
         packages = python_source.packages(config.code) if config.code_language == "python3" else []
         self.needs = [Need("sandbox", "code"), *(Need("package", name) for name in packages)]
+        # JavaScript is parsed only in the sandbox.
+        if config.code_language == "python3" and (problem := python_source.syntax_problem(config.code)):
+            self.doubts = [f"The code does not parse at its line {problem[0]}: {problem[1]}"]
         self._config = config
         self._selectors = selectors_of(config.variables)
         self._sandbox = sandbox

@@ -59,9 +59,9 @@ def _on(types: tuple[str, ...], compare: Comparison) -> Comparison:
 
 
 def _in(value: Any, expected: Any) -> bool:
-    if not value:
-        return False
-    return _has_item([value], expected) if not isinstance(expected, list) else any(_in(value, e) for e in expected)
+    if not isinstance(expected, list):
+        return bool(value) and as_text(value) in as_text(expected)
+    return bool(value) and any(_has_item([value], option) for option in expected)
 
 
 def _all_of(value: Any, expected: Any) -> bool:

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from pydantic import field_validator
 
-from tailrace_dsl.fields import NOTHING, Selector, Shape
+from tailrace.files import is_file
+from tailrace_dsl.fields import NOTHING, Selector, Shape, Text
 from tailrace_engine.core.behaviour import NodeError
-from tailrace_engine.core.scope import Scope
-from tailrace_engine.core.text import Template, require
+from tailrace_engine.core.scope import Scope, field_of
+from tailrace_engine.core.text import Template, require, require_array
 from tailrace_engine.nodes.comparisons import COMPARISONS, SPELLINGS, is_one_sided
+
+_WHOLE = ("is", "is not", "start with")
 
 
 class Condition(Shape):
     variable_selector: Selector = NOTHING
+    key: Text = ""
+    """For a condition on each item of an array: the field of a file or object."""
     comparison_operator: str
     value: Any = ""
+    sub_variable_condition: Group | None = None
 
     @field_validator("comparison_operator")
     @classmethod
@@ -26,22 +33,59 @@ class Condition(Shape):
         return name
 
 
+class Group(Shape):
+    logical_operator: Literal["and", "or"] = "and"
+    conditions: list[Condition] = []
+
+
 class Check:
     """One condition, compiled."""
 
     def __init__(self, condition: Condition) -> None:
-        self.selector = condition.variable_selector
+        self._selector = condition.variable_selector
+        self._key = condition.key
         self._operator = condition.comparison_operator
         self._compare = COMPARISONS[self._operator]
         # The editor leaves the old value behind when the operator changes to one that takes none.
         self._expected = None if is_one_sided(self._operator) else condition.value
         self._template = Template(self._expected) if isinstance(self._expected, str) else None
+        inner = condition.sub_variable_condition if self._operator in ("contains", "not contains", "all of") else None
+        self._inner = [Check(condition) for condition in inner.conditions] if inner else []
+        self._join = any if inner and inner.logical_operator == "or" else all
 
-    def holds_for(self, value: Any, scope: Scope) -> bool:
+    def holds(self, scope: Scope) -> bool:
+        if self._inner:
+            return self._holds_for_files(require_array(scope, self._selector), scope)
+        return self._test(require(scope, self._selector), self._fill(scope))
+
+    def on_items(self, scope: Scope) -> Callable[[Any], bool]:
+        expected, key = self._fill(scope), self._key
+        # An extension may be written with or without its dot.
+        dotted = (
+            f".{expected.lstrip('.').lower()}"
+            if key == "extension" and self._operator in _WHOLE and isinstance(expected, str)
+            else expected
+        )
+        return lambda item: self._test(
+            field_of(item, key, None) if key and isinstance(item, dict) else item, dotted if is_file(item) else expected
+        )
+
+    def _holds_for_files(self, files: list[Any], scope: Scope) -> bool:
+        """A file must meet each inner condition, though not the same file each. A negated one must hold for all."""
+        found = bool(files) and self._join(
+            (all if self._operator == "all of" or "not" in inner._operator else any)(map(inner.on_items(scope), files))
+            for inner in self._inner
+        )
+        return found != (self._operator == "not contains")
+
+    def _fill(self, scope: Scope) -> Any:
+        return self._template.render(scope) if self._template else self._expected
+
+    def _test(self, value: Any, expected: Any) -> bool:
         try:
-            return self._compare(value, self._template.render(scope) if self._template else self._expected)
+            return self._compare(value, expected)
         except ValueError as error:
-            subject = ".".join(self.selector) if self.selector[0] else "an item"
+            subject = ".".join(self._selector) if self._selector[0] else self._key or "an item"
             raise NodeError(
                 "InvalidCondition", f"The condition '{self._operator}' on {subject} failed: {error}."
             ) from None
@@ -55,6 +99,6 @@ class Conditions:
     def hold(self, scope: Scope) -> bool:
         """Raises NodeError, but only for a condition that is reached."""
         for check in self._checks:
-            if check.holds_for(require(scope, check.selector), scope) is self._deciding:
+            if check.holds(scope) is self._deciding:
                 return self._deciding
         return not self._deciding

@@ -4,16 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from jinja2 import Environment, TemplateSyntaxError, nodes
+
 from tailrace.executions import Values
 from tailrace_engine.core.behaviour import Need
 from tailrace_engine.sandbox import Sandbox
+
+_environment = Environment()
 
 
 class Jinja:
     def __init__(self, source: str, names: Collection[str], sandbox: Sandbox) -> None:
         self._source = source
         self._sandbox = sandbox
-        self._parts = _substitutions(source, names)
+        self._parts, self.doubts = None, []
+        try:
+            self._parts = _substitutions(source, names)
+        except TemplateSyntaxError as error:
+            self.doubts = [f"The Jinja does not parse at its line {error.lineno}: {error.message}"]
+        except (RecursionError, ValueError):
+            self.doubts = ["The Jinja nests too deeply, or has a number that is too long"]
         self.needs = [Need("sandbox", "jinja")] if self._parts is None else []
 
     def fill(self, variables: Values) -> str:
@@ -25,14 +35,8 @@ class Jinja:
 
 
 def _substitutions(source: str, names: Collection[str]) -> list[tuple[bool, str]] | None:
-    from jinja2 import Environment, TemplateSyntaxError, nodes
-
-    try:
-        statements = Environment().parse(source).body
-    except (TemplateSyntaxError, RecursionError, ValueError):
-        return None  # The sandbox reports it, with its line, if the node runs.
     parts = []
-    for statement in statements:
+    for statement in _environment.parse(source).body:
         for part in statement.nodes if isinstance(statement, nodes.Output) else [statement]:
             if isinstance(part, nodes.TemplateData):
                 parts.append((False, part.data))

@@ -7,24 +7,28 @@ from typing import Any, Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from tailrace.executions import Outcome
+from tailrace.files import File, files_in
 from tailrace_dsl.fields import NOTHING, Selector, Shape, Text
 from tailrace_engine.core.behaviour import Call, NodeError, Waiting, keeping
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.core.text import Template, as_text, require
 from tailrace_engine.nodes.bindings import Binding, selectors_of
 from tailrace_engine.nodes.jinja import Jinja
-from tailrace_engine.nodes.model import Memory, Model, ModelConfig
+from tailrace_engine.nodes.model import Memory, Model, ModelNodeConfig, Prompt, Said
 from tailrace_engine.nodes.reasoning import Separator, Tagger
 from tailrace_engine.nodes.structured import Schema
 from tailrace_engine.sandbox import Sandbox
-from tailrace_models import Delta, Message, Models
+from tailrace_files import Storage
+from tailrace_models import Delta, Models
 
 
-class Prompt(Shape):
+class Message(Shape):
     role: Literal["system", "user", "assistant"] = "user"
     edition_type: str = "basic"
     text: Text = ""
     jinja2_text: Text = ""
+    parts: tuple[str | tuple[str, ...], ...] = ()
+    """In place of `text`, for an app that has no graph of its own."""
 
 
 class PromptConfig(Shape):
@@ -36,14 +40,12 @@ class Context(Shape):
     variable_selector: Selector = NOTHING
 
 
-class Config(Shape):
-    model: ModelConfig
-    prompt_template: list[Prompt] = []
+class Config(ModelNodeConfig):
+    prompt_template: list[Message] = []
     completion: bool = False
     """The prompt is one text, which places the history itself."""
     prompt_config: PromptConfig = PromptConfig()
     context: Context = Context()
-    memory: Memory | None = None
     reasoning_format: Literal["tagged", "separated"] = "tagged"
     structured_output_enabled: bool = False
     structured_output: dict[str, Any] = Field({}, validate_default=True)
@@ -58,29 +60,30 @@ class Config(Shape):
 
 
 class Llm(Waiting):
-    def __init__(self, config: Config, *, models: Models, sandbox: Sandbox) -> None:
+    def __init__(self, config: Config, *, models: Models, sandbox: Sandbox, files: Storage) -> None:
         self._config = config
-        self._model = Model(config.model, models)
+        self._model = Model(config, models, files)
         self._jinja_selectors = selectors_of(config.prompt_config.jinja2_variables)
         placeholders = ("context", "histories") if config.completion else ("context",)
         self._prompts = [
             Jinja(prompt.jinja2_text, self._jinja_selectors, sandbox)
             if prompt.edition_type == "jinja2"
-            else Template(prompt.text, placeholders)
+            else Template(prompt.parts or prompt.text, placeholders)
             for prompt in config.prompt_template
         ]
         query = config.memory.query_prompt_template if config.memory else ""
         self._query = Template(query, ("context",)) if query else None
         self._schema = Schema(config.structured_output["schema"]) if config.structured_output else None
-        jinja_needs = [need for prompt in self._prompts if isinstance(prompt, Jinja) for need in prompt.needs]
-        self.needs = [*self._model.needs, *jinja_needs]
+        jinjas = [prompt for prompt in self._prompts if isinstance(prompt, Jinja)]
+        self.needs = [*self._model.needs, *(need for jinja in jinjas for need in jinja.needs)]
+        self.doubts = [doubt for jinja in jinjas for doubt in jinja.doubts]
 
     async def perform(self, scope: Scope, call: Call) -> Outcome:
         with keeping(Outcome()) as outcome:
-            messages = await self._messages(scope, call)
+            prompt = Prompt(await self._conversation(scope, call), call.owner)
             speech = _Speech(call, separated=self._config.reasoning_format == "separated")
             reply = await self._model.ask(
-                messages, outcome, speech.hear, schema=self._config.structured_output.get("schema")
+                prompt, outcome, speech.hear, schema=self._config.structured_output.get("schema")
             )
             text, reasoning = speech.finish()
             outcome.outputs |= {"text": text, "reasoning_content": reasoning, "finish_reason": reply.finish_reason}
@@ -90,31 +93,39 @@ class Llm(Waiting):
                 outcome.outputs["structured_output"] = self._schema.read(reply.text)
             return outcome
 
-    async def _messages(self, scope: Scope, call: Call) -> list[Message]:
+    async def _conversation(self, scope: Scope, call: Call) -> list[Said]:
         config = self._config
         context = _context_text(scope.get(config.context.variable_selector, None)) if config.context.enabled else ""
-        prompt = await self._prompt(scope, context, histories="")
-        query: list[Message] = []
-        if config.memory and not config.completion:
-            text = self._query.render(scope, context=context) if self._query else scope.get(("sys", "query"), "")
-            query = [{"role": "user", "content": text}] if text else []
-        history = await self._model.remember(config.memory, call, [*prompt, *query])
+        said = await self._stated(scope, context, histories="")
         if config.memory and config.completion:
-            prompt, history = await self._prompt(scope, context, _transcript(history, config.memory)), []
-        if not prompt and not query:
-            raise NodeError("NoPromptFound", "Every message of the prompt is empty.")
-        return [*prompt, *history, *query]
+            said = await self._stated(
+                scope, context, _transcript(await self._model.remember(call, said), config.memory)
+            )
+        elif config.memory:
+            text = self._query.render(scope, context=context) if self._query else scope.get(("sys", "query"), "")
+            query = Said("user", text, _files_named(self._query, scope) if self._query else ())
+            said += [*await self._model.remember(call, [*said, query]), query]
+        said = [one for one in said if one.text or one.files]
+        if seen := [file for file in self._model.sees(scope) if not any(file in one.files for one in said)]:
+            last = said.pop() if said and said[-1].role == "user" else Said("user", "")
+            said.append(Said("user", last.text, [*last.files, *seen]))
+        return said
 
-    async def _prompt(self, scope: Scope, context: str, histories: str) -> list[Message]:
-        messages = []
-        for stated, prompt in zip(self._config.prompt_template, self._prompts, strict=True):
+    async def _stated(self, scope: Scope, context: str, histories: str) -> list[Said]:
+        said = []
+        for message, prompt in zip(self._config.prompt_template, self._prompts, strict=True):
             if isinstance(prompt, Jinja):
-                text = await prompt.render({name: require(scope, path) for name, path in self._jinja_selectors.items()})
-            else:
-                text = prompt.render(scope, context=context, histories=histories)
-            if text:
-                messages.append({"role": stated.role, "content": text})
-        return messages
+                variables = {name: require(scope, selector) for name, selector in self._jinja_selectors.items()}
+                said.append(Said(message.role, await prompt.render(variables)))
+                continue
+            text, files = prompt.render(scope, context=context, histories=histories), _files_named(prompt, scope)
+            # Only the user's messages can hold files.
+            said += (
+                [Said("user", text, files)]
+                if message.role == "user"
+                else [Said(message.role, text), Said("user", "", files)]
+            )
+        return said
 
 
 class _Speech:
@@ -155,9 +166,10 @@ def _context_text(value: Any) -> str:
     return "\n".join(as_text(item.get("content", item) if isinstance(item, dict) else item) for item in value)
 
 
-def _transcript(history: list[Message], memory: Memory) -> str:
-    names = {
-        "user": memory.role_prefix.get("user") or "Human",
-        "assistant": memory.role_prefix.get("assistant") or "Assistant",
-    }
-    return "\n".join(f"{names[message['role']]}: {message['content']}" for message in history)
+def _files_named(template: Template, scope: Scope) -> list[File]:
+    return [file for selector in template.selectors for file in files_in(scope.get(selector))]
+
+
+def _transcript(history: list[Said], memory: Memory) -> str:
+    usual = {"user": "Human", "assistant": "Assistant"}
+    return "\n".join(f"{memory.role_prefix.get(said.role) or usual[said.role]}: {said.text}" for said in history)

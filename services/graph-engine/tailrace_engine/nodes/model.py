@@ -1,14 +1,21 @@
-"""What the nodes that call a model share: the choice of model, memory, and the call."""
+"""What the nodes that call a model share: the choice of model, memory, vision, and the call."""
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from tailrace.executions import Outcome
-from tailrace_dsl.fields import Shape, Text
+from tailrace.files import File, files_in
+from tailrace_dsl.fields import NOTHING, Selector, Shape, Text
 from tailrace_engine.core.behaviour import Call, Need, NodeError
-from tailrace_models import ChatRequest, Message, ModelError, Models, NotConfigured, Reply
+from tailrace_engine.core.scope import Scope
+from tailrace_files import FileError, Owner, Storage
+from tailrace_models import ChatRequest, Message, ModelError, Models, NotConfigured, Reply, Route
+from tailrace_models.attachments import content_part
 from tailrace_models.body import max_tokens
 from tailrace_models.chat import estimate_tokens
 from tailrace_models.client import Listener
@@ -18,7 +25,7 @@ _MOST_TURNS = 500
 _USUAL_REPLY_TOKENS = 1024
 
 
-class ModelConfig(Shape):
+class Choice(Shape):
     provider: Text = ""
     name: Text = ""
     mode: str = "chat"
@@ -36,56 +43,117 @@ class Memory(Shape):
     role_prefix: dict[str, Text | None] = {}
 
 
+class VisionSource(Shape):
+    variable_selector: Selector = NOTHING
+    detail: Literal["low", "high", "auto"] = "high"
+
+
+class Vision(Shape):
+    enabled: bool = False
+    configs: VisionSource = VisionSource()
+
+
+class ModelNodeConfig(Shape):
+    model: Choice
+    memory: Memory | None = None
+    vision: Vision = Vision()
+
+
+class Said(Struct):
+    """A message, with its files still by reference."""
+
+    role: str
+    text: str
+    files: Sequence[File] = ()
+
+
+class Prompt(Struct):
+    said: list[Said]
+    owner: tuple[str, str]
+    """Whose files they must be."""
+
+
 class Model:
-    def __init__(self, config: ModelConfig, models: Models) -> None:
-        self._config = config
+    def __init__(self, config: ModelNodeConfig, models: Models, files: Storage) -> None:
+        self._choice, self._memory, self._vision = config.model, config.memory, config.vision
         self._models = models
-        name = f"{short_name(config.provider)}/{config.name}"
+        self._files = files
+        name = f"{short_name(self._choice.provider)}/{self._choice.name}"
         self.needs = [Need("model", name), Need("price", name)]
 
-    async def remember(self, memory: Memory | None, call: Call, prompt: Sequence[Message]) -> list[Message]:
-        """The earlier turns in the window, less the oldest, if the model has no room for them beside the prompt."""
-        if memory is None:
+    def sees(self, scope: Scope) -> list[File]:
+        """The files that the node's vision setting names."""
+        selector = self._vision.configs.variable_selector
+        return files_in(scope.get(selector if selector[0] else ("sys", "files"))) if self._vision.enabled else []
+
+    async def remember(self, call: Call, beside: Sequence[Said]) -> list[Said]:
+        """The earlier turns in the window, less the oldest, if the model has no room for them."""
+        if self._memory is None:
             return []
-        # The window counts the present turn too.
-        turns = await call.history(min(memory.window.size - 1, _MOST_TURNS) if memory.window.enabled else _MOST_TURNS)
-        if turns and (
-            room := self._models.router.route(self._config.provider, self._config.name).tariff.context_tokens
-        ):
-            room -= max_tokens(self._config.completion_params) or _USUAL_REPLY_TOKENS
-            room -= sum(estimate_tokens(text_of(message)) for message in prompt)
-            turns = [turn for turn in reversed(turns) if (room := room - estimate_tokens("".join(turn))) >= 0][::-1]
+        window = self._memory.window  # It counts the present turn too.
+        turns = await call.history(min(window.size - 1, _MOST_TURNS) if window.enabled else _MOST_TURNS)
+        if turns and (room := self._route.tariff.context_tokens):
+            room -= max_tokens(self._choice.completion_params) or _USUAL_REPLY_TOKENS
+            room -= sum(estimate_tokens(said.text) for said in beside)
+            fitting = (
+                turn for turn in reversed(turns) if (room := room - estimate_tokens(turn.query + turn.answer)) >= 0
+            )
+            turns = list(fitting)[::-1]
         return [
-            message
+            said
             for turn in turns
-            for message in ({"role": "user", "content": turn.query}, {"role": "assistant", "content": turn.answer})
+            for said in (
+                Said("user", turn.query, turn.files if self._vision.enabled else ()),
+                Said("assistant", turn.answer),
+            )
         ]
+
+    async def about(self, task: str, query: str, scope: Scope, call: Call) -> Prompt:
+        """A prompt that sets the model a task on one message, with the conversation so far between the two."""
+        first, last = Said("system", task), Said("user", query or "(empty)", self.sees(scope))
+        return Prompt([first, *await self.remember(call, [first, last]), last], call.owner)
 
     async def ask(
         self,
-        messages: Sequence[Message],
+        prompt: Prompt,
         outcome: Outcome,
         listener: Listener | None = None,
         tools: Sequence[Mapping[str, Any]] = (),
         schema: Mapping[str, Any] | None = None,
     ) -> Reply:
         """Calls the model, and notes in the outcome what was sent and spent."""
-        config = self._config
-        which = {"model_provider": config.provider, "model_name": config.name}
-        prompts = [{"role": message["role"], "text": text_of(message), "files": []} for message in messages]
+        choice = self._choice
+        which = {"model_provider": choice.provider, "model_name": choice.name}
+        prompts = [{"role": said.role, "text": said.text, "files": self._accepted(said)} for said in prompt.said]
         outcome.inputs = outcome.inputs | which
-        outcome.details = {"model_mode": config.mode, "prompts": prompts, **which}
-        request = ChatRequest(config.provider, config.name, messages, config.completion_params, tools, schema)
+        outcome.details = {"model_mode": choice.mode, "prompts": prompts, **which}
         try:
+            messages = [await self._message(said, Owner(*prompt.owner)) for said in prompt.said]
+            messages = [message for message in messages if message["content"]]
+            if not messages:
+                raise NodeError("NoPromptFound", "Every message of the prompt is empty.")
+            request = ChatRequest(choice.provider, choice.name, messages, choice.completion_params, tools, schema)
             reply = await self._models.chat(request, listener)
-        except (ModelError, NotConfigured) as error:
+        except (ModelError, NotConfigured, FileError) as error:
             raise NodeError("InvokeError", str(error)) from None
         outcome.usage = reply.usage
         outcome.outputs = {"usage": reply.usage.as_dify()}
         outcome.details |= {**outcome.outputs, "finish_reason": reply.finish_reason}
         return reply
 
+    @property
+    def _route(self) -> Route:
+        return self._models.router.route(self._choice.provider, self._choice.name)
 
-def text_of(message: Message) -> str:
-    content = message["content"]
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    def _accepted(self, said: Said) -> list[File]:
+        """As in Dify, a model is not sent the kinds of file that it cannot read."""
+        return [file for file in said.files if file.get("type") in self._route.settings.accepts]
+
+    async def _message(self, said: Said, owner: Owner) -> Message:
+        parts = []
+        for file in self._accepted(said):
+            stored = await self._files.find(str(file.get("related_id")), *owner)
+            data = base64.b64encode(await self._files.read(stored, owner)).decode()
+            parts.append(content_part(stored, data, self._vision.configs.detail))
+        text = [{"type": "text", "text": said.text}] if said.text else []
+        return {"role": said.role, "content": [*parts, *text] if parts else said.text}

@@ -7,13 +7,14 @@ from typing import Any, Literal
 import msgspec
 
 from tailrace.executions import Outcome, Values
+from tailrace.files import File
 from tailrace_dsl import Node
 from tailrace_dsl.fields import Shape, Text
-from tailrace_dsl.value_types import parse_number
+from tailrace_dsl.value_types import MAX_DEPTH, is_too_deep, parse_number
 from tailrace_engine.core.behaviour import Inline
 from tailrace_engine.core.scope import Scope
 
-_MAX_DEPTH = 100
+_MOST_FILES = 100
 _TEXT_TYPES = ("text-input", "paragraph")
 
 
@@ -30,6 +31,9 @@ class Input(Shape):
     default: Any = None
     max_length: int | Literal[""] = 0
     options: list[Text] = []
+    allowed_file_types: list[str] = []
+    allowed_file_extensions: list[str] = []
+    allowed_file_upload_methods: list[str] = []
 
     def check(self, value: Any) -> Any:
         if value is None:
@@ -44,6 +48,21 @@ class Input(Shape):
         except ValueError as error:
             raise InputError(f"The input {self.variable} must be {error}.") from None
 
+    def check_method(self, method: str) -> None:
+        if self.allowed_file_upload_methods and method not in self.allowed_file_upload_methods:
+            raise InputError(f"The input {self.variable} takes files only by {self.allowed_file_upload_methods}.")
+
+    def check_kind(self, file: File) -> None:
+        kinds = self.allowed_file_types
+        # The list of extensions is what "custom" means. Without that kind, it is left over in the editor.
+        extensions = [f".{text.lower().lstrip('.')}" for text in self.allowed_file_extensions]
+        by_extension = "custom" in kinds and (not extensions or file["extension"] in extensions)
+        if kinds and not by_extension and (file["type"] == "custom" or file["type"] not in kinds):
+            allowed = ", ".join(
+                [kind for kind in kinds if kind != "custom"] + (extensions if "custom" in kinds else [])
+            )
+            raise InputError(f"The input {self.variable} takes only these kinds of file: {allowed}.")
+
 
 class Config(Shape):
     variables: list[Input] = []
@@ -52,11 +71,12 @@ class Config(Shape):
 class Start(Inline):
     def __init__(self, config: Config, *, node: Node) -> None:
         self._id = node.id
-        self._inputs = config.variables
+        self.inputs = config.variables
+        self.file_inputs = [declared for declared in config.variables if declared.type in ("file", "file-list")]
 
     def check(self, given: Values) -> Values:
-        """Raises InputError. Undeclared inputs are dropped."""
-        return {declared.variable: declared.check(given.get(declared.variable)) for declared in self._inputs}
+        """Raises InputError. Undeclared inputs are dropped, and files are only named so far."""
+        return {declared.variable: declared.check(given.get(declared.variable)) for declared in self.inputs}
 
     def compute(self, scope: Scope) -> Outcome:
         inputs = scope.owners[self._id]
@@ -99,16 +119,25 @@ def _object(declared: Input, value: Any) -> Any:
         raise ValueError("a JSON object") from None
     if not isinstance(value, dict):
         raise ValueError("a JSON object")
-    level: list[Any] = [value]
-    for _ in range(_MAX_DEPTH):
-        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
-        if not (level := [child for child in children if isinstance(child, dict | list)]):
-            return value
-    raise ValueError(f"nested at most {_MAX_DEPTH} levels deep")
+    if is_too_deep(value):
+        raise ValueError(f"nested at most {MAX_DEPTH} levels deep")
+    return value
 
 
 def _file(declared: Input, value: Any) -> Any:
-    raise ValueError("left out: files are not supported")
+    value = value[0] if isinstance(value, list) and len(value) == 1 else value
+    if not (
+        isinstance(value, dict) and any(value.get(key) for key in ("upload_file_id", "related_id", "url", "remote_url"))
+    ):
+        raise ValueError('a file: an object with "upload_file_id" or "url"')
+    return value
+
+
+def _files(declared: Input, value: Any) -> Any:
+    files, most = value if isinstance(value, list) else [value], declared.max_length or _MOST_FILES
+    if len(files) > most or (declared.required and not files):
+        raise ValueError(f"{int(declared.required)} to {most} files")
+    return [_file(declared, file) for file in files]
 
 
 _CHECKS = {
@@ -119,5 +148,5 @@ _CHECKS = {
     "checkbox": _checkbox,
     "json_object": _object,
     "file": _file,
-    "file-list": _file,
+    "file-list": _files,
 }

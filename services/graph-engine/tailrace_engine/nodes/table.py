@@ -10,7 +10,24 @@ from typing import NamedTuple
 from tailrace_dsl import Node
 from tailrace_dsl.fields import Shape
 from tailrace_engine.core.behaviour import Behaviour
-from tailrace_engine.nodes import aggregator, answer, assigner, code, end, if_else, llm, start, template, unsupported
+from tailrace_engine.nodes import (
+    aggregator,
+    answer,
+    assigner,
+    classifier,
+    code,
+    end,
+    extractor,
+    http_request,
+    if_else,
+    iteration,
+    list_operator,
+    llm,
+    loop,
+    start,
+    template,
+    unsupported,
+)
 
 
 class NodeType(NamedTuple):
@@ -25,14 +42,23 @@ NODE_TYPES: Mapping[str, NodeType] = {
     "assigner": NodeType(assigner.Config, assigner.Assigner),
     "code": NodeType(code.Config, code.Code, retries=True),
     "end": NodeType(end.Config, end.End),
+    "http-request": NodeType(http_request.Config, http_request.HttpRequest, retries=True),
     "if-else": NodeType(if_else.Config, if_else.IfElse),
+    "iteration": NodeType(iteration.Config, iteration.Iteration),
+    "iteration-start": NodeType(Shape, loop.Marker),
+    "list-operator": NodeType(list_operator.Config, list_operator.ListOperator),
     "llm": NodeType(llm.Config, llm.Llm, retries=True),
+    "loop": NodeType(loop.Config, loop.Loop),
+    "loop-end": NodeType(Shape, loop.Marker),
+    "loop-start": NodeType(Shape, loop.Marker),
+    "parameter-extractor": NodeType(extractor.Config, extractor.Extractor),
+    "question-classifier": NodeType(classifier.Config, classifier.Classifier),
     "start": NodeType(start.Config, start.Start),
     "template-transform": NodeType(template.Config, template.build),
     "variable-aggregator": NodeType(aggregator.Config, aggregator.Aggregator),
 }
 
-UNSUPPORTED = NodeType(Shape, unsupported.Unsupported)
+UNSUPPORTED = NodeType(unsupported.Config, unsupported.Unsupported)
 
 
 def build(node_type: NodeType, node: Node, ports: Mapping[str, object]) -> Behaviour:

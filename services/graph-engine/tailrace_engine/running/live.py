@@ -34,6 +34,7 @@ class Surroundings:
     conversations: ConversationStore
     vault: Vault
     layers: Iterable[LayerFactory]
+    value_bytes: int
 
 
 class LiveRun:
@@ -52,7 +53,7 @@ class LiveRun:
         self._taken: tuple[Cursor, list[asyncio.Future[None]], bool] = Cursor(), [], False
         header = state.header
         identity = Identity(header.id, header.app_id, state.version.program.name, header.end_user)
-        self.runner = Runner(identity, state.fold, self, surroundings.layers, self._history)
+        self.runner = Runner(identity, state.fold, self, surroundings.layers, self._history, surroundings.value_bytes)
 
     def record(self, entries: list[Entry], page: Page) -> None:
         if type(entries[-1]) is Streamed:
@@ -127,7 +128,9 @@ class LiveRun:
         rows = {schema.conversations: store.conversation_row(header, conversation, at, sealed)}
         if self._result:
             answer = fold.plan.secrets.mask(fold.gate.text) if fold.plan.secrets else fold.gate.text
-            rows[schema.messages] = store.message_row(header, number, Turn(scope.get(("sys", "query")), answer), sealed)
+            rows[schema.messages] = store.message_row(
+                header, number, Turn(scope.get(("sys", "query")), answer, scope.get(("sys", "files"))), sealed
+            )
         return rows
 
     async def _history(self, most_turns: int) -> list[Turn]:

@@ -19,6 +19,7 @@ from tailrace_engine.core.fold import Fold, Page
 from tailrace_engine.core.frames import Job
 from tailrace_engine.ids import execution_id
 from tailrace_engine.layers.onion import LayerFactory, Onion
+from tailrace_engine.running.sizes import Sizes
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,9 @@ class Runner:
         sink: Sink,
         layers: Iterable[LayerFactory],
         history: Callable[[int], Awaitable[list[Turn]]],
+        value_bytes: int,
     ) -> None:
+        self._sizes = Sizes(value_bytes)
         self.id, self.app_id, self.app_name, self.user = identity
         self.history = history
         self._fold = fold
@@ -132,8 +135,9 @@ class Runner:
         elif isinstance(behaviour, Waiting):
             self._tasks[job] = self._loop.create_task(self._perform(job, behaviour), context=self._contexts[job])
         elif job.verdict is not None:
-            self._contexts.pop(job).run(self._after_node, job, job.verdict)
-            self._apply(Attempted(time(), job.key, job.verdict))
+            verdict = self._sizes.check(job.verdict)
+            self._contexts.pop(job).run(self._after_node, job, verdict)
+            self._apply(Attempted(time(), job.key, verdict))
         elif job.rounds is None:
             self._apply(Opened(time(), job.key))
         return time()
@@ -142,7 +146,7 @@ class Runner:
         layers = self._layers
         layers.call(layers.before_node, job)
         try:
-            outcome = None if self._error else behaviour.compute(job.frame.scope)
+            outcome = None if self._error else self._sizes.check(behaviour.compute(job.frame.scope))
         except Exception as error:
             outcome = self._failed(job, error)
         if layers.after_node:
@@ -155,7 +159,7 @@ class Runner:
                 await asyncio.sleep(job.node.recourse.retry_seconds)
             if behaviour.has_effects:
                 await self._sink.settled()
-            outcome = await behaviour.perform(job.frame.scope, _Call(self, job))
+            outcome = self._sizes.check(await behaviour.perform(job.frame.scope, _Call(self, job)))
         except Exception as error:
             outcome = self._failed(job, error)
         if self._tasks.pop(job, None):

@@ -6,7 +6,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from grpc import StatusCode
@@ -20,11 +20,13 @@ from tailrace_engine.ids import new_id
 from tailrace_engine.layers.quota import Ledger
 from tailrace_engine.needs import Needs
 from tailrace_engine.nodes.start import InputError
+from tailrace_engine.running.attachments import Attachments
 from tailrace_engine.running.feed import Feed
 from tailrace_engine.running.live import LiveRun, Surroundings
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.store.conversations import Conversation
 from tailrace_engine.store.runs import Header, RunStore
+from tailrace_files import Owner
 from tailrace_rpc.refusals import Refusal, invalid, not_found, unavailable
 
 log = logging.getLogger(__name__)
@@ -37,18 +39,26 @@ _SHUTTING_DOWN = "The engine is shutting down. Runs that have begun go on at its
 class Request(NamedTuple):
     user: str
     inputs: Values
+    files: list[Any]
     query: str
     conversation_id: str
 
 
 class Runs:
     def __init__(
-        self, catalog: Catalog, store: RunStore, needs: Needs, ledger: Ledger, surroundings: Surroundings
+        self,
+        catalog: Catalog,
+        store: RunStore,
+        needs: Needs,
+        ledger: Ledger,
+        attachments: Attachments,
+        surroundings: Surroundings,
     ) -> None:
         self._catalog = catalog
         self._store = store
         self._needs = needs
         self._ledger = ledger
+        self._attachments = attachments
         self._surroundings = surroundings
         self._live: dict[str, LiveRun] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -60,11 +70,8 @@ class Runs:
     async def start(self, version: Version, request: Request, listen: Callable[[Header, Feed], T]) -> T:
         """Raises Refusal. `listen` is called before the first event, and its result is returned."""
         program = version.program
-        try:
-            inputs = program.start.check(request.inputs)
-        except InputError as error:
-            raise invalid(str(error)) from None
         await self._admit(version)
+        request = await self._checked(version, request)
         conversation_id, turn, conversation = "", None, Conversation(0, {})
         if program.is_chat:
             conversation_id = request.conversation_id or new_id()
@@ -81,7 +88,7 @@ class Runs:
         header = Header(new_id(), version.app_id, version.id, request.user, conversation_id, time.time())
         run = self._make_live(Replay(header, version), turn)
         listener = listen(header, run.feed)
-        run.runner.start(_begun(header, version, inputs, request.query, conversation))
+        run.runner.start(_begun(header, version, request, conversation))
         return listener
 
     async def find(self, version: Version, user: str, run_id: str) -> Replay:
@@ -122,6 +129,16 @@ class Runs:
             raise Refusal(StatusCode.FAILED_PRECONDITION, reason, message)
         await self._ledger.admit(version.app_id, version.program.name)
 
+    async def _checked(self, version: Version, request: Request) -> Request:
+        program, owner = version.program, Owner(version.app_id, request.user)
+        try:
+            inputs, files = await self._attachments.resolve(
+                program, program.start.check(request.inputs), request.files, owner
+            )
+        except InputError as error:
+            raise invalid(str(error)) from None
+        return request._replace(inputs=inputs, files=files)
+
     async def _await_turn(self, conversation_id: str) -> asyncio.Lock:
         turn = self._turns.setdefault(conversation_id, asyncio.Lock())
         await turn.acquire()
@@ -143,16 +160,18 @@ class Runs:
         return run
 
 
-def _begun(header: Header, version: Version, inputs: Values, query: str, conversation: Conversation) -> Begun:
+def _begun(header: Header, version: Version, request: Request, conversation: Conversation) -> Begun:
     system: Values = {
-        "files": [],
+        "files": request.files,
         "user_id": header.end_user,
         "app_id": header.app_id,
         "workflow_id": header.version_id,
         "workflow_run_id": header.id,
     }
+    if version.program.mode != "workflow":
+        system["query"] = request.query
     if header.conversation_id:
-        system |= {"query": query, "conversation_id": header.conversation_id, "dialogue_count": conversation.turns + 1}
+        system |= {"conversation_id": header.conversation_id, "dialogue_count": conversation.turns + 1}
     else:
         system["timestamp"] = int(header.created_at)
     variables = dict(conversation.variables)
@@ -160,4 +179,4 @@ def _begun(header: Header, version: Version, inputs: Values, query: str, convers
         # A variable starts anew if a later version has changed its type.
         if not fits(variables.get(declared.name), declared.value_type):
             variables[declared.name] = declared.value
-    return Begun(header.created_at, inputs, system, variables)
+    return Begun(header.created_at, request.inputs, system, variables)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import select
 
 from tailrace.executions import Values
+from tailrace.files import File
 from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.store.database import Database
 from tailrace_engine.store.runs import Header
@@ -23,6 +25,7 @@ class Conversation(NamedTuple):
 class _Content(msgspec.Struct):
     query: str
     answer: str
+    files: Sequence[File] = ()
 
 
 class ConversationStore:
@@ -42,7 +45,11 @@ class ConversationStore:
         query = select(messages.c.content).filter_by(conversation_id=conversation_id)
         rows = await self._database.read(query.order_by(messages.c.turn.desc()).limit(most_turns))
         contents = [msgspec.json.decode(self._vault.unpack(row.content), type=_Content) for row in reversed(rows)]
-        return [Turn(content.query, content.answer) for content in contents if content.query and content.answer]
+        return [
+            Turn(content.query, content.answer, content.files)
+            for content in contents
+            if content.query and content.answer
+        ]
 
     def conversation_row(self, header: Header, conversation: Conversation, at: float, seal: bool) -> dict[str, Any]:
         return {

@@ -1,0 +1,125 @@
+"""Chat, completion and agent apps have settings in place of a graph. Here they get the graph that means the same."""
+
+from __future__ import annotations
+
+import re
+from itertools import pairwise
+from typing import Any
+
+from tailrace_dsl.app import Node
+from tailrace_dsl.fields import Shape, Text
+from tailrace_dsl.graphs import Wire
+from tailrace_dsl.references import Part
+
+Data = dict[str, Any]
+
+_SLOT = re.compile(r"\{\{([A-Za-z_][A-Za-z0-9_]{0,29}|#context#|#query#|#histories#)\}\}")
+_SPECIAL: dict[str, Part] = {"#context#": ("context",), "#histories#": ("histories",), "#query#": ("sys", "query")}
+
+
+class _Text(Shape):
+    role: str = "user"
+    text: Text = ""
+
+
+class _ChatPrompt(Shape):
+    prompt: list[_Text] = []
+
+
+class _CompletionPrompt(Shape):
+    prompt: _Text = _Text()
+    conversation_histories_role: Data = {}
+
+
+class _Agent(Shape):
+    enabled: bool = False
+    strategy: str = "function_call"
+    tools: list[Data] = []
+
+
+class _Dataset(Shape):
+    id: Text = ""
+    enabled: bool = True
+
+
+class _DatasetList(Shape):
+    datasets: list[dict[str, _Dataset]] = []
+
+
+class _Datasets(Shape):
+    datasets: _DatasetList = _DatasetList()
+
+
+class ModelConfig(Shape):
+    model: Data = {}
+    prompt_type: str = "simple"
+    pre_prompt: Text = ""
+    chat_prompt_config: _ChatPrompt = _ChatPrompt()
+    completion_prompt_config: _CompletionPrompt = _CompletionPrompt()
+    user_input_form: list[dict[str, Data]] = []
+    agent_mode: _Agent = _Agent()
+    dataset_configs: _Datasets = _Datasets()
+
+
+def simple_graph(config: ModelConfig, mode: str) -> tuple[list[Node], list[Wire]]:
+    inputs = [field | {"type": kind} for entry in config.user_input_form for kind, field in entry.items()]
+    inputs = [field for field in inputs if field["type"] != "external_data_tool"]
+    nodes = [_node("start", "start", variables=inputs)]
+    datasets = [
+        entry for listed in config.dataset_configs.datasets.datasets for entry in listed.values() if entry.enabled
+    ]
+    if datasets:
+        nodes.append(_node("knowledge", "knowledge-retrieval", dataset_ids=[dataset.id for dataset in datasets]))
+    if mode in ("agent-chat", "agent") or (
+        config.agent_mode.enabled and any("tool_name" in tool for tool in config.agent_mode.tools)
+    ):
+        nodes.append(_agent(config, mode))
+    else:
+        nodes.append(_llm(config, mode, {str(field.get("variable")) for field in inputs}))
+    nodes.append(_node("answer", "answer", answer=f"{{{{#{nodes[-1].id}.text#}}}}"))
+    return nodes, [
+        Wire(source=source.id, sourceHandle="source", target=target.id) for source, target in pairwise(nodes)
+    ]
+
+
+def _llm(config: ModelConfig, mode: str, names: set[str]) -> Node:
+    advanced = config.prompt_type == "advanced"
+    one_text = advanced and config.model.get("mode") == "completion"
+    if one_text:
+        prompt = [config.completion_prompt_config.prompt]
+    elif advanced:
+        prompt = config.chat_prompt_config.prompt
+    elif mode == "completion":
+        prompt = [_Text(text=config.pre_prompt), _Text(text="{{#query#}}")]
+    else:
+        prompt = [_Text(role="system", text=config.pre_prompt)]
+    roles = config.completion_prompt_config.conversation_histories_role
+    memory = {"role_prefix": {role: roles.get(f"{role}_prefix") for role in ("user", "assistant")}}
+    return _node(
+        "llm",
+        "llm",
+        model=config.model,
+        prompt_template=[{"role": message.role, "parts": _parts(message.text, names)} for message in prompt],
+        completion=one_text,
+        memory=None if mode == "completion" else memory,
+        vision={"enabled": True},
+    )
+
+
+def _agent(config: ModelConfig, mode: str) -> Node:
+    strategy = "function_calling" if config.agent_mode.strategy == "function_call" else "ReAct"
+    official = {"agent_strategy_provider_name": "langgenius/agent/agent", "agent_strategy_name": strategy}
+    parameters = {"tools": {"type": "constant", "value": config.agent_mode.tools}}
+    return _node("agent", "agent", agent_parameters=parameters, **({} if mode == "agent" else official))
+
+
+def _parts(text: str, names: set[str]) -> list[Part]:
+    """These prompts write an input as {{name}}. A name that the app does not declare stays as it is."""
+    slots = _SPECIAL | {name: ("start", name) for name in names}
+    return [
+        slots.get(piece, f"{{{{{piece}}}}}") if index % 2 else piece for index, piece in enumerate(_SLOT.split(text))
+    ]
+
+
+def _node(node_id: str, node_type: str, **data: Any) -> Node:
+    return Node(node_id, node_type, node_id, data, ("model_config",))

@@ -1,0 +1,58 @@
+"""FileService: uploads and downloads."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+
+from grpc import StatusCode
+
+from tailrace.files import File
+from tailrace.uploads.v1 import service_pb2 as pb
+from tailrace_engine.api.requests import check_user
+from tailrace_engine.catalog import Catalog
+from tailrace_files import FileError, FileTooLarge, Owner, Storage
+from tailrace_rpc.auth import Context, token_of
+from tailrace_rpc.refusals import Refusal, invalid
+
+
+class FileServicer:
+    def __init__(self, catalog: Catalog, storage: Storage) -> None:
+        self._catalog = catalog
+        self._storage = storage
+
+    async def UploadFile(
+        self, requests: AsyncIterator[pb.UploadFileRequest], context: Context
+    ) -> pb.UploadFileResponse:
+        version = await self._catalog.authenticate(token_of(context))
+        first = await anext(requests, pb.UploadFileRequest())
+        owner = Owner(version.app_id, check_user(first.user))
+
+        async def chunks() -> AsyncIterator[bytes]:
+            yield first.content
+            async for request in requests:
+                yield request.content
+
+        try:
+            return pb.UploadFileResponse(
+                file=_file(await self._storage.put(owner, first.name, first.mime_type, chunks()))
+            )
+        except FileTooLarge as error:
+            raise invalid(str(error), "file_too_large") from None
+
+    async def DownloadFile(self, request: pb.DownloadFileRequest, context: Context) -> None:
+        app_id, user = None, None
+        if not request.signature:
+            app_id, user = (await self._catalog.authenticate(token_of(context))).app_id, request.user or None
+        elif not self._storage.links.is_valid(request.id, request.expires, request.signature):
+            raise Refusal(StatusCode.PERMISSION_DENIED, "file_access_denied", "The link is wrong, or has expired.")
+        try:
+            await context.write(pb.DownloadFileResponse(file=_file(await self._storage.find(request.id, app_id, user))))
+        except FileError as error:
+            raise Refusal(StatusCode.NOT_FOUND, "file_not_found", str(error)) from None
+        async for chunk in self._storage.chunks(request.id, app_id, user):
+            await context.write(pb.DownloadFileResponse(content=chunk))
+
+
+def _file(file: File) -> pb.File:
+    fields = {name: file[name] for name in ("id", "type", "extension", "mime_type", "size", "url")}
+    return pb.File(name=file["filename"], **fields)
