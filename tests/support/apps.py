@@ -61,6 +61,19 @@ def assigner(*items, id="assign"):
     return node(id, "assigner", version="2", items=[_item(*item) for item in items])
 
 
+def iteration(id, items, output, **settings):
+    return node(id, "iteration", iterator_selector=items.split("."), output_selector=output.split("."), **settings)
+
+
+def loop(id, n, **settings):
+    """With one variable, the number `n`."""
+    return node(id, "loop", loop_variables=[{"label": "n", "var_type": "number", "value": n}], **settings)
+
+
+def inside(container, *nodes):
+    return [node | {"parentId": container} for node in nodes]
+
+
 def variable(name, value_type, value):
     return {"name": name, "value_type": value_type, "value": value}
 
