@@ -184,7 +184,8 @@ async def test_the_policy_holds_for_each_redirect(tools, site):
         with pytest.raises(NodeError, match=r"127\.0\.0\.2 is not a public address"):
             await tools.fetch_file(OWNER, site.url)
         listener.setblocking(False)
-        pytest.raises(BlockingIOError, listener.accept)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
 
 
 def test_by_default_a_name_for_loopback_is_denied(serve, site):

@@ -64,6 +64,7 @@ def test_text_stays_in_its_part_of_a_url(value):
         ("$", " https://example.com/a?b=%20\n", "https://example.com/a?b=%20"),
         ("https://$/a", "example.com:8443", "https://example.com:8443/a"),
         ("https://$.example.com", "other.test/", "https://other.test%2F.example.com"),
+        ("https://example.com$.json", "/a", "https://example.com/a.json"),
         ("https://example.com$", "/a/b", "https://example.com/a/b"),
     ],
 )

@@ -14,12 +14,10 @@ _ENDS_IN_HOST = re.compile(r"[^/?#]*(//[^/?#]*)?")
 
 class UrlTemplate(Template):
     def escaped(self, scope: Scope) -> str:
+        texts = [part if isinstance(part, str) else as_text(require(scope, part)) for part in self.parts]
         url = ""
-        for part, following in zip(self.parts, (*self.parts, "")[1:], strict=True):
-            if isinstance(part, str):
-                url += part
-            else:
-                url += _escape(as_text(require(scope, part)), url, following if isinstance(following, str) else "")
+        for index, (part, text) in enumerate(zip(self.parts, texts, strict=True)):
+            url += text if isinstance(part, str) else _escape(text, url, "".join(texts[index + 1 :]))
         return url
 
 
@@ -35,10 +33,11 @@ def _escape(text: str, before: str, after: str) -> str:
         return text.strip()  # It is the URL, or its base.
     if "?" in before or "#" in before:
         return quote(text, safe="")
-    if _ENDS_IN_HOST.fullmatch(before):
-        if after[:1] not in "/?#":
-            return quote(text, safe="")
-        if text[:1] not in "/" and before[-1] not in "/.:@-":
+    follows_name = before[-1] not in "/.:@-"
+    if _ENDS_IN_HOST.fullmatch(before) and not (follows_name and text.startswith("/")):
+        if after and after[0] not in "/?#":
+            return quote(text, safe="")  # It is a piece of the host.
+        if text and follows_name:
             raise NodeError("InvalidURLError", "A variable right after the URL's host must start with a slash.")
     if ".." in text.split("/"):
         raise NodeError("InvalidURLError", "A variable in the URL's path may not climb out of it with '..'.")
