@@ -8,19 +8,21 @@ import msgspec
 from grpc.aio import AioRpcError, UnaryUnaryMultiCallable
 
 from tailrace.files import File
-from tailrace.tools.v1 import http_pb2
+from tailrace.tools.v1 import documents_pb2, http_pb2
+from tailrace.tools.v1.documents_pb2_grpc import DocumentServiceStub
 from tailrace.tools.v1.http_pb2_grpc import HttpServiceStub
 from tailrace.tools.v1.message_pb2 import Owner
 from tailrace_engine.core.behaviour import NodeError
 from tailrace_rpc.channels import Peer, Request
 
-Response = TypeVar("Response", http_pb2.SendResponse, http_pb2.FetchFileResponse)
+Response = TypeVar("Response", http_pb2.SendResponse, http_pb2.FetchFileResponse, documents_pb2.ExtractTextResponse)
 
 
 class Tools:
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
         self._http = HttpServiceStub(peer.channel)
+        self._documents = DocumentServiceStub(peer.channel)
 
     async def send(self, owner: tuple[str, str], request: http_pb2.SendRequest) -> http_pb2.Reply:
         request.owner.CopyFrom(_owner(owner))
@@ -29,6 +31,10 @@ class Tools:
     async def fetch_file(self, owner: tuple[str, str], url: str) -> File:
         response = await self._call(self._http.FetchFile, http_pb2.FetchFileRequest(owner=_owner(owner), url=url))
         return msgspec.json.decode(response.file_json, type=File)
+
+    async def extract_text(self, owner: tuple[str, str], file: File) -> str:
+        request = documents_pb2.ExtractTextRequest(owner=_owner(owner), file_id=str(file.get("related_id")))
+        return (await self._call(self._documents.ExtractText, request)).text
 
     async def _call(self, method: UnaryUnaryMultiCallable[Request, Response], request: Request) -> Response:
         try:

@@ -6,10 +6,11 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
-from tailrace.tools.v1 import http_pb2
+from tailrace.tools.v1 import documents_pb2, http_pb2
 from tailrace_files import Storage
 from tailrace_rpc.serving import Endpoint, serving
 from tailrace_settings import Settings
+from tailrace_tools.documents.servicer import DocumentServicer
 from tailrace_tools.http.servicer import HttpServicer
 
 log = logging.getLogger(__name__)
@@ -18,8 +19,11 @@ log = logging.getLogger(__name__)
 @asynccontextmanager
 async def host(settings: Settings) -> AsyncIterator[None]:
     storage, token = Storage(settings), settings.secret("service_token")
-    async with aclosing(HttpServicer(settings, storage)) as http:
-        endpoints = [Endpoint(http_pb2.DESCRIPTOR, http, token)]
+    async with (
+        aclosing(HttpServicer(settings, storage)) as http,
+        aclosing(DocumentServicer(settings, storage)) as documents,
+    ):
+        endpoints = [Endpoint(http_pb2.DESCRIPTOR, http, token), Endpoint(documents_pb2.DESCRIPTOR, documents, token)]
         async with serving([settings.tools_address], endpoints, settings.limits.request_bytes):
             log.info("Apps may call public addresses%s.", settings.egress_allow and f", and {settings.egress_allow}")
             yield
