@@ -11,10 +11,10 @@ from tailrace_engine.api.encoding import Encoder
 from tailrace_engine.compiler import compile_app
 from tailrace_engine.core.entries import Begun
 from tailrace_engine.core.fold import Fold
-from tailrace_engine.ids import new_id
 from tailrace_engine.layers.stack import layer_stack
 from tailrace_engine.running.runner import Identity, Runner
 from tailrace_engine.store.runs import Header
+from tailrace_rpc.ids import new_id
 from tailrace_settings import Settings
 
 NODES = 1000
@@ -40,8 +40,8 @@ async def microseconds_for_a_node(encoded):
         began = time.process_time()
         header = Header(new_id(), "app", "version", "user", "", time.time())
         consumer = Consumer(Encoder(StartRunResponse, header, program, False) if encoded else None)
-        runner = Runner(Identity(header.id, "app", "chain", "user"), Fold(program.plan), consumer, layers, None, 2**26)
-        runner.start(Begun(header.created_at, {"value": header.id}, {}, {}))
+        runner = Runner(Identity(header.id, "app", "chain", "user"), Fold(program.plan), consumer, layers, 2**26)
+        runner.work(Begun(header.created_at, {"value": header.id}, {}, {}, program.start.id))
         result = await consumer.result
         samples.append((time.process_time() - began) / NODES * 1e6)
         assert result.outputs == {"value": header.id}

@@ -10,7 +10,8 @@ import uvloop
 
 from tailrace.admin.v1.service_pb2 import CheckAppRequest
 from tailrace.admin.v1.service_pb2_grpc import AdminServiceStub
-from tailrace_cli.findings import describe, read_file
+from tailrace_cli.arguments import read_file
+from tailrace_cli.findings import describe
 from tailrace_cli.hosting import Local, local_engine
 from tailrace_rpc.messages import as_json
 

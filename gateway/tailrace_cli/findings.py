@@ -1,19 +1,9 @@
-"""Files in, and their problems and needs out, in the form that editors and compilers use."""
+"""A file's problems and needs, in the form that editors and compilers use."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
-
-from tailrace_cli.errors import CommandError
-
-
-def read_file(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise CommandError(f"{path}: {error.strerror}") from None
 
 
 def describe(name: object, report: Mapping[str, Any]) -> Iterator[str]:

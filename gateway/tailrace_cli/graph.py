@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict
 from pathlib import Path
 
+from tailrace_cli.arguments import read_file
 from tailrace_cli.errors import CommandError
-from tailrace_cli.findings import describe, read_file
+from tailrace_cli.findings import describe
 from tailrace_dsl import InvalidApp, load_app
 from tailrace_dsl.mermaid import to_mermaid
 

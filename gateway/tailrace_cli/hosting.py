@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
-import os
 import resource
 import signal
 import sys
@@ -19,7 +18,7 @@ import uvloop
 from grpc.aio import AioRpcError, Channel
 
 from tailrace_cli.errors import CommandError
-from tailrace_cli.services import CANNOT_START, installed, log_as, private_addresses
+from tailrace_cli.services import CANNOT_START, FRONT, installed, log_as, private_addresses
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import Metadata, bearer
 from tailrace_rpc.channels import connect
@@ -43,7 +42,7 @@ def serve_one(name: str, settings: Settings, supervised: bool) -> int:
     with suppress(ValueError, OSError):  # Each stream holds a socket.
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     try:
-        with tracing.exporting(name):
+        with tracing.exporting(name), suppress(asyncio.CancelledError):
             uvloop.run(_serve(name, settings, supervised))
     except (StartError, PermissionError) as error:
         log.error("%s", error)
@@ -52,39 +51,43 @@ def serve_one(name: str, settings: Settings, supervised: bool) -> int:
 
 
 async def _serve(name: str, settings: Settings, supervised: bool) -> None:
-    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    loop, signalled, serving = asyncio.get_running_loop(), asyncio.Event(), asyncio.current_task()
+    assert serving is not None
 
-    def orphaned() -> None:
+    def stop_at_once() -> None:
         loop.remove_reader(sys.stdin)
-        stop.set()
+        serving.cancel()
 
-    for number in signal.SIGTERM, signal.SIGINT:
-        loop.add_signal_handler(number, stop.set)
+    for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+        loop.add_signal_handler(number, signalled.set)
     if supervised:
-        loop.add_reader(sys.stdin, orphaned)  # The supervisor never writes. Its death closes the pipe.
+        loop.add_reader(sys.stdin, stop_at_once)  # The supervisor never writes. It closes the pipe, or dies.
     async with installed()[name].load()(settings):
         # What start-up made lives for good, and most of what a run makes dies by its reference count.
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
-        await stop.wait()
+        await signalled.wait()
+        if supervised and name not in FRONT:
+            await asyncio.sleep(settings.drain_seconds + 1)  # The engine needs it while it drains.
 
 
 @asynccontextmanager
-async def local_engine() -> AsyncIterator[Local]:
-    """Every service but the gateway, on private sockets, with a data directory that ends with them."""
+async def local_engine(data_dir: Path | None = None) -> AsyncIterator[Local]:
+    """Every service but the gateway, on private sockets. By default, its data ends with it."""
     async with AsyncExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tailrace-")))
-        tokens = {name: os.urandom(16).hex() for name in ("admin_token", "service_token", "encryption_key")}
-        settings = load_settings(data_dir=folder, **tokens, **private_addresses(folder))
-        settings = settings.model_copy(update={"grpc_port": None})
+        sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tailrace-")))
+        alone = {"data_dir": data_dir or sockets, "grpc_port": None, "schedules": False, "drain_seconds": 0}
+        settings = load_settings().model_copy(update=alone | private_addresses(sockets))
         log_as("tailrace", "debug" if settings.log_level == "debug" else "warning")
-        stack.enter_context(tracing.exporting("tailrace"))
         # In reverse, so that the sandbox warms up while the engine is imported.
         for name, service in sorted(installed().items(), reverse=True):
             if name != "gateway":
-                await stack.enter_async_context(service.load()(settings))
+                try:
+                    await stack.enter_async_context(service.load()(settings))
+                except StartError as error:
+                    raise CommandError(str(error)) from None
         channel = await stack.enter_async_context(connect(settings.engine_address))
         try:
-            yield Local(channel, bearer(tokens["admin_token"]))
+            yield Local(channel, bearer(settings.secret("admin_token")))
         except AioRpcError as error:
             raise CommandError(Refusal.from_error(error).message) from None

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tailrace_cli import admin, packages
+from tailrace_cli import apps, packages, remote, runs
 from tailrace_cli.errors import CommandError
 from tailrace_settings import SettingsError, load_settings
 
@@ -19,8 +19,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.add_typer(admin.apps, name="apps")
-app.add_typer(admin.keys, name="keys")
+app.add_typer(apps.apps, name="apps")
+app.add_typer(apps.keys, name="keys")
+app.add_typer(runs.runs, name="runs")
 app.add_typer(packages.commands, name="packages")
 
 
@@ -30,7 +31,7 @@ def serve(
     host: Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
     port: Annotated[int | None, typer.Option(help="The HTTP port.", show_default="8080")] = None,
     grpc_port: Annotated[int | None, typer.Option(help="Also take gRPC calls, on this port.")] = None,
-    data_dir: admin.DataDir = None,
+    data_dir: remote.DataDir = None,
     supervised: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Start the services."""
@@ -55,16 +56,34 @@ def run(
     user: Annotated[str, typer.Option(help="The end user that the app sees.")] = "cli",
     as_json: Annotated[bool, typer.Option("--json", help="Print each event of the Service API as a line.")] = False,
 ) -> None:
-    """Run a file once. The answer or outputs go to stdout, and progress to stderr."""
+    """Run a file once. The answer or outputs go to stdout, and progress to stderr. Exits with 3 if it pauses."""
     from tailrace_cli.run import run_file
 
-    run_file(file, inputs or [], query, user, as_json)
+    raise typer.Exit(run_file(file, inputs or [], query, user, as_json))
+
+
+@app.command()
+def resume(
+    run: Annotated[str, typer.Argument(help="The id that `tailrace run` printed.")],
+    action: Annotated[str, typer.Option(help="Answer a form with this action.")] = "",
+    inputs: Annotated[
+        list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="A field of the form.")
+    ] = None,
+    form: Annotated[str, typer.Option(help="Which form, if several are open.")] = "",
+    approve: Annotated[bool, typer.Option("--approve", help="Go on past a quota.")] = False,
+    as_json: remote.AsJson = False,
+) -> None:
+    """Go on with a run that `tailrace run` left paused or interrupted."""
+    from tailrace_cli.questions import Answer
+    from tailrace_cli.run import resume_run
+
+    raise typer.Exit(resume_run(run, Answer(approve, form, action, tuple(inputs or ())), as_json))
 
 
 @app.command()
 def check(
     files: Annotated[list[Path], typer.Argument(help="Dify DSL files.")],
-    as_json: admin.AsJson = False,
+    as_json: remote.AsJson = False,
 ) -> None:
     """Show each file's problems and needs. Exits with 1 if a file could never run."""
     from tailrace_cli.check import check_files
@@ -73,11 +92,19 @@ def check(
 
 
 @app.command()
-def graph(file: admin.File) -> None:
+def graph(file: remote.File) -> None:
     """Print a file's graph as a Mermaid flowchart."""
     from tailrace_cli.graph import print_graph
 
     print_graph(file)
+
+
+@app.command()
+def backup(target: Annotated[Path, typer.Argument(help="A new folder.")], data_dir: remote.DataDir = None) -> None:
+    """Copy the data directory, keys included. Safe while serving. To restore, serve with the copy as --data-dir."""
+    from tailrace_cli.backup import back_up
+
+    back_up(load_settings(data_dir=data_dir).data_dir, target)
 
 
 def main() -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 # A service that exits with this cannot start, and would fail again if it were restarted.
 CANNOT_START = 78
+# These drain when they are told to stop. The others serve until the engine is done.
+FRONT = ("graph-engine", "gateway")
 
 
 def installed() -> dict[str, EntryPoint]:

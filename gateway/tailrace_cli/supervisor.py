@@ -13,12 +13,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from tailrace_cli.errors import CommandError
-from tailrace_cli.services import CANNOT_START, installed, log_as, private_addresses
+from tailrace_cli.services import CANNOT_START, FRONT, installed, log_as, private_addresses
 from tailrace_settings import Settings
 
 log = logging.getLogger(__name__)
 
-_STOP_SECONDS = 20
+_STOP_SECONDS = 10
 _STEADY_SECONDS = 10
 _LONGEST_PAUSE = 5.0
 
@@ -37,42 +37,67 @@ def supervise(settings: Settings) -> int:
         overrides = {
             f"TAILRACE_{name.upper()}": str(value) for name, value in (chosen | private_addresses(Path(folder))).items()
         }
-        return asyncio.run(_supervise({**os.environ, **overrides}))
+        return asyncio.run(_Supervisor({**os.environ, **overrides}, settings.drain_seconds).run())
 
 
-async def _supervise(environment: dict[str, str]) -> int:
-    stop = asyncio.Event()
-    for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    started = await asyncio.gather(*(_keep_running(name, environment, stop) for name in installed()))
-    return 0 if all(started) else 1
+class _Supervisor:
+    def __init__(self, environment: dict[str, str], drain_seconds: float) -> None:
+        self._environment = environment
+        self._drain_seconds = drain_seconds
+        self._processes: dict[str, asyncio.subprocess.Process] = {}
+        self._stop = asyncio.Event()
+        self._status = 0
+
+    async def run(self) -> int:
+        for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+            asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
+        keepers = [asyncio.create_task(self._keep_running(name)) for name in installed()]
+        await self._stop.wait()
+        front = [self._processes[name] for name in FRONT if name in self._processes] if not self._status else []
+        for process in front:
+            with suppress(ProcessLookupError):
+                process.terminate()
+        # Once the engine has drained, the gateway has only its last events to pass on.
+        for process, seconds in zip(front, (self._drain_seconds + _STOP_SECONDS, 0.5), strict=False):
+            await _exit_of(process, seconds)
+        self._dismiss()
+        for process in self._processes.values():
+            if not await _exit_of(process, _STOP_SECONDS):
+                process.kill()
+        for keeper in keepers:
+            keeper.cancel()
+        return self._status
+
+    def _on_signal(self) -> None:
+        if self._stop.is_set():
+            self._dismiss()
+        self._stop.set()
+
+    def _dismiss(self) -> None:
+        """A service stops at once when its standard input closes."""
+        for process in self._processes.values():
+            if process.stdin:
+                process.stdin.close()
+
+    async def _keep_running(self, name: str) -> None:
+        pause, command = 0.0, (sys.executable, "-P", "-m", "tailrace_cli", "serve", name, "--supervised")
+        while not self._stop.is_set():
+            started_at = time.monotonic()
+            self._processes[name] = await asyncio.create_subprocess_exec(
+                *command, env=self._environment, stdin=asyncio.subprocess.PIPE
+            )
+            if (status := await self._processes[name].wait()) == CANNOT_START:
+                self._status = 1
+                self._stop.set()
+            elif not self._stop.is_set():
+                pause = (
+                    0.0 if time.monotonic() - started_at > _STEADY_SECONDS else min(1.5 * pause + 0.02, _LONGEST_PAUSE)
+                )
+                log.warning("%s ended with status %s, and starts again", name, status)
+                await asyncio.sleep(pause)
 
 
-async def _keep_running(name: str, environment: dict[str, str], stop: asyncio.Event) -> bool:
-    """False if the service cannot start."""
-    pause, stopping = 0.0, asyncio.create_task(stop.wait())
-    while not stop.is_set():
-        started_at = time.monotonic()
-        command = sys.executable, "-P", "-m", "tailrace_cli", "serve", name, "--supervised"
-        process = await asyncio.create_subprocess_exec(*command, env=environment, stdin=asyncio.subprocess.PIPE)
-        await asyncio.wait([asyncio.create_task(process.wait()), stopping], return_when=asyncio.FIRST_COMPLETED)
-        if stop.is_set():
-            await _end(process)
-        elif process.returncode == CANNOT_START:
-            stop.set()
-            return False
-        else:
-            pause = 0.0 if time.monotonic() - started_at > _STEADY_SECONDS else min(2 * pause + 0.05, _LONGEST_PAUSE)
-            log.warning("%s ended with status %s, and starts again", name, process.returncode)
-            await asyncio.wait([stopping], timeout=pause)
-    return True
-
-
-async def _end(process: asyncio.subprocess.Process) -> None:
-    with suppress(ProcessLookupError):
-        process.terminate()
-    try:
-        await asyncio.wait_for(process.wait(), _STOP_SECONDS)
-    except TimeoutError:
-        process.kill()
-        await process.wait()
+async def _exit_of(process: asyncio.subprocess.Process, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(process.wait(), seconds)
+    return process.returncode is not None

@@ -46,7 +46,7 @@ class LiveProgress(Progress):
             self._running[execution.id] = Spinner("dots", Text(f"running {node_name(execution)}"), style="cyan")
         elif event.HasField("node_finished"):
             finished = event.node_finished
-            del self._running[finished.execution.id]
+            self._running.pop(finished.execution.id, None)
             self._finished.append(Text(node_line(finished), _STYLES.get(finished.status, "dim")))
         elif event.HasField("run_finished"):
             self._finished.append(Text(run_line(event.run_finished), _STYLES.get(event.run_finished.status, "green")))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from grpc import StatusCode
@@ -17,13 +18,17 @@ from tailrace_rpc.auth import token_in
 from tailrace_rpc.messages import as_json
 from tailrace_rpc.refusals import Refusal, internal, invalid
 
-_BY_REASON = {"invalid_app": 422, "request_too_large": 413, "file_too_large": 413}
+T = TypeVar("T")
+
+_BY_REASON = {"invalid_app": 422, "method_not_allowed": 405, "request_too_large": 413, "file_too_large": 413}
 _BY_CODE = {
     StatusCode.INVALID_ARGUMENT: 400,
     StatusCode.FAILED_PRECONDITION: 400,
     StatusCode.UNAUTHENTICATED: 401,
     StatusCode.PERMISSION_DENIED: 403,
     StatusCode.NOT_FOUND: 404,
+    StatusCode.ALREADY_EXISTS: 409,
+    StatusCode.ABORTED: 412,
     StatusCode.RESOURCE_EXHAUSTED: 429,
     StatusCode.UNAVAILABLE: 503,
 }
@@ -47,8 +52,17 @@ async def read_body(request: Request, most_bytes: int) -> bytes:
     return b"".join(pieces)
 
 
-def json_response(body: Any, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(body), status, _HEADERS.get(status), "application/json")
+def parse_json(raw: bytes, decoder: msgspec.json.Decoder[T]) -> T:
+    try:
+        return decoder.decode(raw.decode("utf-8-sig"))
+    except msgspec.ValidationError as error:
+        raise invalid(str(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise invalid(f"The body is not JSON: {error}", "bad_request") from None
+
+
+def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(body), status, headers or _HEADERS.get(status), "application/json")
 
 
 def status_of(refusal: Refusal) -> int:
@@ -58,11 +72,8 @@ def status_of(refusal: Refusal) -> int:
 async def error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
-        response = json_response(
-            {"code": code, "message": error.detail, "status": error.status_code}, error.status_code
-        )
-        response.headers.update(error.headers or {})
-        return response
+        body = {"code": code, "message": error.detail, "status": error.status_code}
+        return json_response(body, error.status_code, error.headers)
     if isinstance(error, ClientDisconnect):
         error = invalid("The request broke off.", "bad_request")
     elif isinstance(error, AioRpcError):

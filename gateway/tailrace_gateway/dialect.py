@@ -47,7 +47,7 @@ class Dialect:
             kind = event.WhichOneof("kind") or ""
             if kind in _TRANSLATORS:
                 for name, fields in _TRANSLATORS[kind](self, getattr(event, kind)):
-                    if self._has_graph or name.startswith(("message", "error")):
+                    if self._has_graph or name.startswith(("message", "error", "workflow_paused")):
                         translated.append({"event": name, "event_id": event.id, **self._envelope, **fields})
         return translated
 
@@ -60,20 +60,41 @@ class Dialect:
     def error(self, status: int, code: str, message: str) -> Json:
         return {"event": "error", **self._envelope, "status": status, "code": code, "message": message}
 
-    def workflow_result(self, finished: pb.RunFinished) -> Json:
-        return {"task_id": self._id, "workflow_run_id": self._id, "data": self._summary(finished)}
+    def result(self, last: pb.Event) -> Json:
+        """The body of a blocking call, from its RunFinished or RunPaused."""
+        is_paused = last.HasField("run_paused")
+        ending = last.run_paused if is_paused else last.run_finished
+        if not self._is_chat:
+            return {**self._envelope, "data": self._summary(ending)}
+        answer = msgspec.json.decode(ending.outputs_json)["answer"]
+        fields = {
+            **self._envelope,
+            "id": self._id,
+            "mode": self._run.mode,
+            "answer": answer,
+            "metadata": _metadata(ending),
+        }
+        return (
+            {"event": "workflow_paused", **fields, "data": self._summary(ending)}
+            if is_paused
+            else {"event": "message", **fields}
+        )
 
-    def chat_result(self, finished: pb.RunFinished, answer: str) -> Json:
-        fields = {"id": self._id, "mode": self._run.mode, "answer": answer, "metadata": _metadata(finished)}
-        return {"event": "message", **self._envelope, **fields}
+    def accepted(self) -> Json:
+        return {**self._envelope, "status": "running"}
 
-    def _run_started(self, started: pb.RunStarted) -> list[tuple[str, Json]]:
+    def detail(self, first: pb.Event, last: pb.Event) -> Json:
+        kind = last.WhichOneof("kind")
+        summary = self._summary(getattr(last, kind) if kind else pb.RunPaused(outputs_json="{}"))
+        return summary | {"inputs": first.run_started.inputs_json, "status": summary["status"] if kind else "running"}
+
+    def _run_started(self, started: pb.RunStarted, reason: str = "initial") -> list[tuple[str, Json]]:
         data = {
             "id": self._id,
             "workflow_id": self._run.version_id,
             "inputs": Raw(started.inputs_json),
             "created_at": self._created_at,
-            "reason": "initial",
+            "reason": reason,
         }
         return [("workflow_started", {"data": data})]
 
@@ -87,20 +108,43 @@ class Dialect:
             return [closing, ("error", self.error(400, *self.failure(finished)))]
         return [("message_end", {"id": self._id, "metadata": _metadata(finished), "files": files}), closing]
 
-    def _summary(self, finished: pb.RunFinished) -> Json:
-        elapsed = _seconds(finished.elapsed)
-        return {
+    def _summary(self, ending: pb.RunFinished | pb.RunPaused) -> Json:
+        elapsed = _seconds(ending.elapsed)
+        summary = {
             "id": self._id,
             "workflow_id": self._run.version_id,
-            "status": _STATUSES[finished.status],
-            "outputs": Raw(finished.outputs_json),
-            "error": finished.error or None,
+            "outputs": Raw(ending.outputs_json),
             "elapsed_time": elapsed,
-            "total_tokens": finished.usage.prompt_tokens + finished.usage.completion_tokens,
-            "total_steps": finished.steps,
+            "total_tokens": ending.usage.prompt_tokens + ending.usage.completion_tokens,
+            "total_steps": ending.steps,
             "created_at": self._created_at,
-            "finished_at": int(self._created_at + self._run.create_time.nanos / 1e9 + elapsed),
         }
+        if isinstance(ending, pb.RunFinished):
+            finished_at = int(self._created_at + self._run.create_time.nanos / 1e9 + elapsed)
+            return summary | {
+                "status": _STATUSES[ending.status],
+                "error": ending.error or None,
+                "finished_at": finished_at,
+            }
+        reasons = [{"TYPE": "human_input_required", **_form(requested)} for requested in ending.forms]
+        reasons += [{"TYPE": "scheduled_pause", "message": ending.hold}] if ending.hold else []
+        waiting = {"paused_nodes": [requested.execution.node.id for requested in ending.forms], "reasons": reasons}
+        return summary | {
+            "workflow_run_id": self._id,
+            "status": "paused",
+            "error": None,
+            "finished_at": None,
+            **waiting,
+        }
+
+    def _run_paused(self, paused: pb.RunPaused) -> list[tuple[str, Json]]:
+        return [("workflow_paused", {"data": self._summary(paused)})]
+
+    def _run_resumed(self, resumed: pb.RunResumed) -> list[tuple[str, Json]]:
+        return self._run_started(pb.RunStarted(inputs_json="{}"), "resumption")
+
+    def _form_requested(self, requested: pb.FormRequested) -> list[tuple[str, Json]]:
+        return [("human_input_required", {"data": _form(requested) | {"display_in_ui": True}})]
 
     def _node_started(self, started: pb.NodeStarted) -> list[tuple[str, Json]]:
         data = _execution(started.execution)
@@ -174,6 +218,27 @@ class Dialect:
         return [("human_input_form_timeout", {"data": data})]
 
 
+def form_definition(form: pb.Form) -> Json:
+    return {
+        "form_content": form.content,
+        "inputs": Raw(form.fields_json),
+        "resolved_default_values": Raw(form.defaults_json),
+        "expiration_time": form.expire_time.seconds,
+    }
+
+
+def _form(requested: pb.FormRequested) -> Json:
+    execution, form = requested.execution, requested.form
+    return form_definition(form) | {
+        "form_id": execution.id,
+        "form_token": form.token,
+        "node_id": execution.node.id,
+        "node_title": execution.node.title,
+        "actions": Raw(form.actions_json),
+        "approval_channels": [],
+    }
+
+
 def _files(outputs_json: str) -> list[File]:
     if MARK not in outputs_json:
         return []
@@ -221,7 +286,7 @@ def _attempt(execution: pb.Execution, outcome: pb.Outcome, status: str) -> Json:
     return data
 
 
-def _metadata(finished: pb.RunFinished) -> Json:
+def _metadata(finished: pb.RunFinished | pb.RunPaused) -> Json:
     return {
         "annotation_reply": None,
         "retriever_resources": [],
@@ -244,6 +309,9 @@ def _seconds(duration: Duration) -> float:
 _TRANSLATORS: dict[str, Callable[[Dialect, Any], list[tuple[str, Json]]]] = {
     "run_started": Dialect._run_started,
     "run_finished": Dialect._run_finished,
+    "run_paused": Dialect._run_paused,
+    "run_resumed": Dialect._run_resumed,
+    "form_requested": Dialect._form_requested,
     "node_started": Dialect._node_started,
     "node_finished": Dialect._node_finished,
     "node_retried": Dialect._node_retried,

@@ -25,6 +25,8 @@ _REQUEST_BYTES = 1024 * 1024
 class Call:
     def __init__(self, call_id: int, stream: _Stream) -> None:
         self.id = call_id
+        self.follow = ""
+        """The run to follow, if the engine has named one."""
         self._stream = stream
         self._unread: list[bytes] = []
         self._unread_bytes = 0
@@ -72,13 +74,13 @@ class Relay:
         self._stream: _Stream | None = None
         self._ids = itertools.count(1)
 
-    def start(self, api_key: str, request: StartRunRequest) -> Call:
+    def start(self, api_key: str, run_id: str, request: StartRunRequest) -> Call:
         if self._stream is None or self._stream.task.done():
             self._stream = _Stream(self._stub, self._service_token)
         call = Call(next(self._ids), self._stream)
         self._stream.calls[call.id] = call
-        batch = self._stream.next_request(len(request.inputs_json) + len(request.query))
-        batch.calls.add(id=call.id, api_key=api_key, trace=tracing.headers(), request=request)
+        batch = self._stream.next_request(len(request.inputs_json) + len(request.query) + len(request.files_json))
+        batch.calls.add(id=call.id, api_key=api_key, run_id=run_id, trace=tracing.headers(), request=request)
         return call
 
     def close(self) -> None:
@@ -119,7 +121,6 @@ class _Stream:
                 for reply in response.replies:
                     self._route(reply)
         except AioRpcError as error:
-            refusal = Refusal.from_error(error)
             if error.code() is StatusCode.UNAUTHENTICATED:  # It is not the caller's key that is wrong.
                 refusal = unavailable("The engine does not accept the gateway's TAILRACE_SERVICE_TOKEN.")
         finally:
@@ -134,4 +135,5 @@ class _Stream:
                 call.receive(response)
             else:
                 del self.calls[call.id]
-                call.end(None if reply.lagged else Refusal.from_status(reply.refusal))
+                call.follow = reply.follow
+                call.end(None if reply.follow else Refusal.from_status(reply.refusal))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
@@ -21,6 +22,7 @@ from tailrace_gateway.engine import Engine
 from tailrace_gateway.file_api import FileApi
 from tailrace_gateway.service_api import ServiceApi
 from tailrace_gateway.tracing import Traced
+from tailrace_gateway.webhooks import webhook_route
 from tailrace_rpc import tracing
 from tailrace_rpc.channels import connect, is_ready
 from tailrace_rpc.refusals import unavailable
@@ -38,6 +40,7 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def host(settings: Settings) -> AsyncIterator[None]:
+    """Left in the ordinary way, it lets open responses end first. Cancelled, it stops at once."""
     async with connect(settings.engine_address) as channel:
         engine = Engine(channel, settings.secret("service_token"))
         config = uvicorn.Config(
@@ -51,7 +54,7 @@ async def host(settings: Settings) -> AsyncIterator[None]:
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=1,
+            timeout_graceful_shutdown=math.ceil(settings.drain_seconds) + 1,
         )
         server = _Server(config)
         with _listen(settings) as listener, closing(engine.relay):
@@ -59,8 +62,12 @@ async def host(settings: Settings) -> AsyncIterator[None]:
             log.info("Listening on %s", settings.url)
             try:
                 yield
-            finally:
                 server.should_exit = True
+                await asyncio.shield(serving)
+            finally:
+                server.should_exit = server.force_exit = True
+                for connection in list(server.server_state.connections):
+                    connection.transport.close()
                 await serving
 
 
@@ -85,6 +92,7 @@ def _application(engine: Engine, settings: Settings) -> ASGIApp:
         *ServiceApi(engine, settings.limits.request_bytes).routes,
         *FileApi(engine, settings.limits.file_bytes).routes,
         *admin_routes(engine, settings.limits.request_bytes),
+        webhook_route(engine, settings.limits.request_bytes),
         Route("/healthz", healthz),
         Route("/readyz", readyz),
     ]

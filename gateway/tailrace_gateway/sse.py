@@ -63,7 +63,7 @@ class EventStream(Response):
                 body = b""
                 response = await anext(self._rest)
         except StopAsyncIteration:
-            pass  # The follower had seen it all.
+            pass  # The run has paused, or the follower had seen it all.
         except Refusal as refusal:
             body = self._frame([self._dialect.error(status_of(refusal), refusal.reason, refusal.message)])
         await send({"type": "http.response.body", "body": body})

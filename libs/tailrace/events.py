@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from tailrace.executions import Execution, Node, Outcome, Status, Values
+from tailrace.executions import Execution, Form, Node, Outcome, Status, Values
 from tailrace.usage import Usage
 
 
@@ -47,6 +47,10 @@ class NodeRetried(Event):
 class NodeSkipped(Event):
     node: Node
     cause: Node
+    handle: str
+    """The branch that the cause took instead. Empty if the run began there."""
+    container: Execution | None
+    round: tuple[int, ...]
 
 
 class RoundsOpened(Event):
@@ -74,6 +78,25 @@ class ReasoningChunk(Event):
     node: Node
     text: str
     last: bool
+
+
+class FormRequested(Event):
+    execution: Execution
+    form: Form
+
+
+class RunPaused(Event):
+    forms: list[FormRequested]
+    hold: str
+    """Why it waits for approval, if it does."""
+    outputs: Values
+    usage: Usage
+    steps: int
+    at: float
+
+
+class RunResumed(Event):
+    pass
 
 
 class FormFilled(Event):

@@ -59,3 +59,20 @@ class Outcome(Struct, omit_defaults=True):
     writes: tuple[Write, ...] = ()
     usage: Usage | None = None
     failure: Failure | None = None
+
+
+class Form(Struct, frozen=True):
+    """A question to a person. This is also its stored form in the journal."""
+
+    token: str
+    parts: list[str]
+    """Its text: pieces of that, with the name of a field between each two."""
+    fields: list[Values]
+    actions: list[Values]
+    defaults: Values
+    """For the fields whose default is a variable."""
+    expires_at: float
+
+    @property
+    def content(self) -> str:
+        return "".join(f"{{{{#$output.{part}#}}}}" if index % 2 else part for index, part in enumerate(self.parts))

@@ -30,12 +30,19 @@ class Run(Protocol):
     def usage(self) -> Usage:
         """What the run's finished model calls have consumed."""
 
+    @property
+    def approvals(self) -> int:
+        """How often the operator has let the run go on after `pause`."""
+
+    def pause(self, reason: str) -> None:
+        """Start no more nodes that call a model or anything else, until the operator approves."""
+
     def fail(self, reason: str) -> None:
         """End the run as failed. No further node executes, and those in flight are cancelled."""
 
 
 class Layer:
-    """One instance serves one run. Override the hooks that you need.
+    """One instance serves one run, from its start or resumption to its pause or end. Override the hooks that you need.
 
     Layers nest: `before_` hooks run from the outermost layer in, and `after_` hooks from the innermost out.
     Hooks run on the engine's event loop, so they must not block. One that raises fails the run.
@@ -46,10 +53,10 @@ class Layer:
         self.run = run
 
     def before_run(self) -> None:
-        """The run starts, or is picked up after a crash."""
+        """The run starts, resumes, or is picked up after a crash."""
 
     def after_run(self, result: RunFinished | None) -> None:
-        """The run has ended, or with None, is left for the next start of the engine to pick up."""
+        """The run has ended, or with None, has paused or been interrupted."""
 
     def before_node(self, execution: Execution) -> None:
         """An attempt is about to be made. Context variables set here are seen by the node."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -70,6 +71,19 @@ class Graph:
             yield node
             if node.body:
                 yield from node.body.walk()
+
+    def downstream(self, node_id: str) -> set[str]:
+        """A node, all that follows it or a container around it, and all inside those."""
+        sources = defaultdict(list)
+        for edge in self.edges:
+            sources[edge.target].append(edge.source)
+        found: set[str] = set()
+        for node in self.nodes:
+            if node.id == node_id or not found.isdisjoint(sources[node.id]):
+                found |= {node.id, *(inner.id for inner in (node.body.walk() if node.body else ()))}
+            elif node.body and (inside := node.body.downstream(node_id)):
+                found |= {node.id, *inside}
+        return found
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from tailrace_dsl.problems import InvalidApp, Location, Problem
 
 MAX_NESTING = 32
 
-_ENTRIES = ("start", "trigger-schedule", "trigger-webhook", "trigger-plugin")
+_TRIGGERS = ("trigger-schedule", "trigger-webhook", "trigger-plugin")
 _CONTAINERS = ("iteration", "loop")
 # They only show where a container's body begins.
 _MARKERS = ("iteration-start", "loop-start")
 NODE_TYPES = (
-    *_ENTRIES, *_CONTAINERS, *_MARKERS, "agent", "answer", "assigner", "code", "document-extractor", "end",
-    "http-request", "human-input", "if-else", "knowledge-retrieval", "list-operator", "llm", "loop-end",
+    "start", *_TRIGGERS, *_CONTAINERS, *_MARKERS, "agent", "answer", "assigner", "code", "document-extractor",
+    "end", "http-request", "human-input", "if-else", "knowledge-retrieval", "list-operator", "llm", "loop-end",
     "parameter-extractor", "question-classifier", "template-transform", "tool", "variable-aggregator",
 )  # fmt: skip
 
@@ -61,11 +61,12 @@ class _Builder:
             self._add_wire(wire, ("workflow", "graph", "edges", index))
 
     def build(self) -> Graph:
-        entry = next((node for kind in _ENTRIES for node in self._members[None] if node.type == kind), None)
-        if entry is None:
+        starts = [node for node in self._members[None] if node.type == "start"]
+        entries = [*starts[:1], *(node for node in self._members[None] if node.type in _TRIGGERS)]
+        if not entries:
             self._report("The graph has no start node", "Add a node of the type start.", ("workflow", "graph"))
             return Graph([], [])
-        graph = self._graph([entry], depth=0)
+        graph = self._graph(entries, depth=0)
         runnable = set(graph.walk())
         for node in self._nodes.values():
             if node not in runnable and node.type not in _MARKERS and graph.nodes:

@@ -16,6 +16,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -50,6 +51,7 @@ class Quota(Section):
     tokens_per_app: PositiveInt | None = None
     cost_per_app: Dollars | None = None
     period: Literal["day", "month"] = "day"
+    when_passed: Literal["fail", "pause"] = "fail"
 
 
 class AppSettings(Section):
@@ -108,6 +110,10 @@ class Settings(BaseSettings):
 
     data_dir: Path = Path(".tailrace")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    drain_seconds: NonNegativeFloat = 10
+    keep_runs_days: PositiveFloat | None = None
+    schedules: bool = True
 
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] = 8080

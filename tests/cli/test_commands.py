@@ -84,7 +84,7 @@ def test_the_answer_streams_and_a_terminal_shows_the_running_node(model):
         ),
         (["run", ASSISTANT, "-q", "hi"], {}, "no such model"),
         (["run", ASSISTANT], {}, "query is required"),
-        (["run", ORDER_DESK, "-q", "hi", "-i", "costumer=Ada"], {}, "no input costumer"),
+        (["run", ORDER_DESK, "-q", "hi", "-i", "costumer=Ada"], {}, "There is no input costumer"),
         (["run", "absent.yml"], {}, "absent.yml: No such file"),
         (["check", ASSISTANT], {"TAILRACE_LIMITS__STEPS": "many"}, "limits.steps (TAILRACE_LIMITS__STEPS)"),
         (["apps", "list", "--url", "http://127.0.0.1:{port}"], {"TAILRACE_ADMIN_TOKEN": "t"}, "No Tailrace answers"),

@@ -1,7 +1,7 @@
 from tailrace import events
 from tailrace.executions import Outcome
 from tailrace_engine.core.entries import Recovered
-from tests.support.apps import answer, app, chat, condition, end, if_else, llm, node, start, template, variable
+from tests.support.apps import answer, app, chat, condition, end, form, if_else, llm, start, template, variable
 from tests.support.core import Run, run
 
 RETRY = {"retry_enabled": True, "max_retries": 1}
@@ -76,15 +76,15 @@ def test_many_optional_branches_are_no_harder_than_a_few():
 
 
 def form_app():
-    return chat(start(), node("form", "human-input"), answer("{{#form.note#}}"))
+    return chat(start(), form(), answer("{{#form.note#}}"), edges="start>form form:source>answer")
 
 
-def test_a_filled_form_is_told_before_its_text_and_its_node():
+def test_a_filled_form_is_told_before_its_node_and_its_text():
     outputs = {"note": "fine", "__action_id": "ok", "__action_value": "OK", "__rendered_content": "Ship? fine"}
     turn = run(form_app())
     before = len(turn.events)
     turn.finish("form", **outputs)
-    filled, text, finished = turn.events[before : before + 3]
+    filled, finished, text = turn.events[before : before + 3]
     assert (filled.action_id, filled.action_title, filled.fields) == ("ok", "OK", {"note": "fine"})
     assert (text.text, finished.execution.node.id) == ("fine", "form")
 

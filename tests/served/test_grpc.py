@@ -37,7 +37,7 @@ def test_typed_events_and_their_replay(server, channel, model):
     assert events[-1].run_finished.status == events_pb2.STATUS_SUCCEEDED
     assert json.loads(events[-1].run_finished.outputs_json)["answer"] == "ab"
 
-    again = runs.FollowRun(FollowRunRequest(run_id=responses[0].run.id, user="u"), metadata=bearer(bot.key))
+    again = runs.FollowRun(FollowRunRequest(run_id=responses[0].run.id, user="u", after="0"), metadata=bearer(bot.key))
     assert [event for response in again for event in response.events] == events
     assert len(model.requests) == 1
 

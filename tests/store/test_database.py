@@ -48,7 +48,7 @@ def test_another_key_is_named_as_the_cause():
 LARGE = ["x" * LARGE_BYTES, list(range(LARGE_BYTES))]
 values = st.dictionaries(st.text(max_size=2), st.sampled_from([None, 2.0, 10**30, "é", {"k": []}, *LARGE]), max_size=3)
 entries = st.builds(Attempted, st.just(1.5), st.just(("n", (0,))), st.builds(Outcome, values, values)) | st.builds(
-    Begun, st.just(0.5), values, values, values
+    Begun, st.just(0.5), values, values, values, st.just("start")
 )
 
 

@@ -61,6 +61,13 @@ def assigner(*items, id="assign"):
     return node(id, "assigner", version="2", items=[_item(*item) for item in items])
 
 
+def form(content="Go on?", id="form", **data):
+    """With the field `note`, and the actions `yes` and `no`."""
+    actions = [{"id": "yes", "title": "Yes"}, {"id": "no", "title": "No"}]
+    fields = [{"type": "paragraph", "output_variable_name": "note"}]
+    return node(id, "human-input", **{"form_content": content, "inputs": fields, "user_actions": actions, **data})
+
+
 def iteration(id, items, output, **settings):
     return node(id, "iteration", iterator_selector=items.split("."), output_selector=output.split("."), **settings)
 

@@ -21,7 +21,9 @@ class Run:
         self.program = compiled(source) if isinstance(source, bytes) else source
         self.fold, self.entries, self.events, self._clock = Fold(self.program.plan), [], [], itertools.count()
         variables = {variable.name: variable.value for variable in self.program.conversation_variables}
-        self.apply(Begun(0, self.program.start.check(inputs), {"query": query, "files": []}, variables))
+        self.apply(
+            Begun(0, self.program.start.check(inputs), {"query": query, "files": []}, variables, self.program.start.id)
+        )
 
     def apply(self, entry):
         self.entries.append(entry)

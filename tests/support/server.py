@@ -105,7 +105,7 @@ class App:
             return Events(events)
 
     def follow(self, run_id, **parameters):
-        url, parameters = f"/v1/workflow/{run_id}/events", {"user": USER, **parameters}
+        url, parameters = f"/v1/workflow/{run_id}/events", {"user": USER, "after": "0", **parameters}
         with self.http.stream("GET", url, params=parameters, headers=self.headers) as response:
             return Events(events_of(response))
 

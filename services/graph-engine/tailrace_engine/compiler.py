@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, ValidationInfo, field_validator
 
 import tailrace_dsl as dsl
+from tailrace.executions import Values
 from tailrace_dsl import value_types
 from tailrace_dsl.checks import warnings_of
 from tailrace_dsl.features import FileUpload
@@ -31,8 +32,10 @@ class Program:
 
     name: str
     mode: str
+    graph: dsl.Graph
     plan: Plan
-    start: Start
+    entries: Mapping[str, Start]
+    """The nodes that a run can begin at."""
     attachments: Input | None
     """What `sys.files` takes, unless the app has turned that off."""
     needs: Mapping[Need, tuple[str, int]]
@@ -43,6 +46,18 @@ class Program:
     @property
     def is_chat(self) -> bool:
         return self.mode not in ("workflow", "completion")
+
+    @property
+    def start(self) -> Start:
+        """Where a run begins that is started through the API."""
+        return next(iter(self.entries.values()))
+
+    def variables_from(self, stored: Values) -> Values:
+        """A conversation's variables. One starts anew if it is new, or if this version has changed its type."""
+        declared = self.conversation_variables
+        return stored | {
+            one.name: one.value for one in declared if not value_types.fits(stored.get(one.name), one.value_type)
+        }
 
 
 class _Retry(Shape):
@@ -71,18 +86,15 @@ class _Defaults(Shape):
     default_value: list[_Default] = []
 
 
-def compile_app(
-    source: bytes, ports: Mapping[str, object], node_types: Mapping[str, table.NodeType] = table.NODE_TYPES
-) -> Program:
+def compile_app(source: bytes, ports: Mapping[str, object]) -> Program:
     """Raises InvalidApp."""
-    return _Compiler(dsl.load_app(source), ports, node_types).program()
+    return _Compiler(dsl.load_app(source), ports).program()
 
 
 class _Compiler:
-    def __init__(self, app: dsl.App, ports: Mapping[str, object], node_types: Mapping[str, table.NodeType]) -> None:
+    def __init__(self, app: dsl.App, ports: Mapping[str, object]) -> None:
         self._app = app
         self._ports = {**ports, "variable_types": dict(_variable_types(app))}
-        self._node_types = node_types
         self._problems: list[dsl.Problem] = []
         self._warnings = list(app.warnings)
         self._needs: dict[Need, tuple[str, int]] = {}
@@ -98,31 +110,31 @@ class _Compiler:
         if self._problems:
             raise dsl.InvalidApp(*self._problems)
         types = {node.type for node in app.graph.walk()}
-        entry = graph.entries[0][1]
         plan = Plan(
             graph,
-            start_id=entry.id,
             answers=app.mode != "workflow" or "answer" in types,
             has_forms=FORM_NODE in types,
             environment={variable.name: variable.value for variable in app.environment_variables},
             secrets=Secrets(self._secrets) if self._secrets else None,
         )
-        start = entry.behaviour if isinstance(entry.behaviour, Start) else Start(StartConfig(), node=app.graph.nodes[0])
+        blank = Start(StartConfig(), node=app.graph.nodes[0])  # For a trigger that is only an unmet need.
+        entries = {step.id: step.behaviour if isinstance(step.behaviour, Start) else blank for step in graph.entries}
         warnings = sorted([*self._warnings, *warnings_of(app)], key=lambda problem: problem.line)
         attachments = _attachments(app.features.file_upload)
-        return Program(app.name, app.mode, plan, start, attachments, self._needs, warnings, app.conversation_variables)
+        return Program(
+            app.name, app.mode, app.graph, plan, entries, attachments, self._needs, warnings, app.conversation_variables
+        )
 
     def _graph(self, graph: dsl.Graph) -> Graph:
         steps = {node.id: self._step(node) for node in graph.nodes}
-        entries: list[tuple[str, Step]] = []
         for edge in graph.edges:
-            target = steps[edge.target]
-            target.incoming += 1
-            (entries if edge.source is None else steps[edge.source].edges).append((edge.handle, target))
-        return wire_graph(entries, list(steps.values()))
+            steps[edge.target].incoming += 1
+            if edge.source is not None:
+                steps[edge.source].edges.append((edge.handle, steps[edge.target]))
+        return wire_graph([steps[edge.target] for edge in graph.edges if edge.source is None], list(steps.values()))
 
     def _step(self, node: dsl.Node) -> Step:
-        node_type = self._node_types.get(node.type, table.UNSUPPORTED)
+        node_type = table.NODE_TYPES.get(node.type, table.UNSUPPORTED)
         try:
             behaviour, recourse = table.build(node_type, node, self._ports), _recourse(node, node_type.retries)
         except ValidationError as error:
@@ -133,9 +145,7 @@ class _Compiler:
             if need not in self._needs:
                 self._needs[need] = node.id, self._app.line(node)
         for doubt in behaviour.doubts:
-            self._warnings.append(
-                dsl.Problem(doubt, "Correct it, or the node will fail.", self._app.line(node), node.id, "warning")
-            )
+            self._warnings.append(dsl.Problem(*doubt, self._app.line(node), node.id, "warning"))
         branches = behaviour.branches or recourse.strategy == "fail-branch"
         body = self._graph(node.body) if node.body else None
         return Step(node.id, node.type, node.title, behaviour, recourse, branches, body)

@@ -6,27 +6,36 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from tailrace.admin.v1 import runs_pb2 as run_admin_pb
 from tailrace.admin.v1 import service_pb2 as admin_pb
+from tailrace.forms.v1 import service_pb2 as forms_pb
 from tailrace.relay.v1 import service_pb2 as relay_pb
 from tailrace.runs.v1 import service_pb2 as runs_pb
+from tailrace.triggers.v1 import service_pb2 as triggers_pb
 from tailrace.uploads.v1 import service_pb2 as uploads_pb
 from tailrace_engine.api.admin import AdminServicer
+from tailrace_engine.api.callers import Callers
 from tailrace_engine.api.files import FileServicer
+from tailrace_engine.api.forms import FormServicer
 from tailrace_engine.api.relay import RelayServicer
+from tailrace_engine.api.run_admin import RunAdminServicer
 from tailrace_engine.api.runs import RunServicer
+from tailrace_engine.api.triggers import TriggerServicer, WebhookUrls
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.layers.quota import Ledger
 from tailrace_engine.layers.stack import layer_stack
 from tailrace_engine.needs import Needs
 from tailrace_engine.running.attachments import Attachments
+from tailrace_engine.running.commands import Commands
+from tailrace_engine.running.forks import Forks
 from tailrace_engine.running.live import Surroundings
+from tailrace_engine.running.recovery import Recovery
 from tailrace_engine.running.runs import Runs
+from tailrace_engine.running.starting import Starter
+from tailrace_engine.running.timers import Timers
 from tailrace_engine.sandbox import Sandbox
-from tailrace_engine.store.apps import AppStore
-from tailrace_engine.store.commits import Committer
-from tailrace_engine.store.conversations import ConversationStore
 from tailrace_engine.store.database import open_database
-from tailrace_engine.store.runs import RunStore
+from tailrace_engine.store.stores import Stores
 from tailrace_engine.store.vault import Vault
 from tailrace_engine.tools import Tools
 from tailrace_files import Storage
@@ -40,39 +49,62 @@ log = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def host(settings: Settings) -> AsyncIterator[None]:
+    """Left in the ordinary way, it drains first. Cancelled, it stops at once."""
     async with AsyncExitStack() as stack:
-        database = stack.enter_context(open_database(settings.data_dir))
-        service_token, vault = settings.secret("service_token"), Vault(settings.secret("encryption_key"))
+        stores = Stores(stack.enter_context(open_database(settings.data_dir)), Vault(settings.secret("encryption_key")))
         models = Models(settings)
         stack.push_async_callback(models.close)
-        peers = [Peer(address, service_token) for address in (settings.sandbox_address, settings.tools_address)]
+        peers = [
+            Peer(address, settings.secret("service_token"))
+            for address in (settings.sandbox_address, settings.tools_address)
+        ]
         for peer in peers:
             await stack.enter_async_context(peer.channel)
-        sandbox, tools, storage = Sandbox(peers[0]), Tools(peers[1]), Storage(settings)
+        engine = _Engine(settings, stores, models, Sandbox(peers[0]), Tools(peers[1]))
+        await Recovery(engine.runs, engine.starter).begin()
 
-        app_store, run_store = AppStore(database, vault), RunStore(database)
-        catalog = Catalog(app_store, {"models": models, "sandbox": sandbox, "tools": tools, "files": storage})
-        needs, ledger = Needs(settings, models, sandbox), Ledger(settings, run_store)
-        layers = layer_stack(settings, ledger)
-        surroundings = Surroundings(
-            Committer(database), ConversationStore(database, vault), vault, layers, settings.limits.value_bytes
+        addresses = [settings.engine_address, *([settings.with_port(settings.grpc_port)] if settings.grpc_port else [])]
+        await stack.enter_async_context(serving(addresses, engine.endpoints(), settings.limits.request_bytes, peers))
+        stack.push_async_callback(engine.runs.close)
+        for timer in engine.timers.expire_forms, engine.timers.fire_schedules, engine.timers.prune:
+            engine.runs.spawn(timer())
+        sources = [*(["TAILRACE_MODEL_BASE_URL"] if settings.model_base_url else []), *models.router.available()]
+        log.info(
+            "Models: %s", ", ".join(sources) or "none. Set TAILRACE_MODEL_BASE_URL, or a key such as OPENAI_API_KEY."
         )
-        runs = Runs(catalog, run_store, needs, ledger, Attachments(storage, tools), surroundings)
-        stack.push_async_callback(runs.close)
-        await runs.recover()
+        yield
+        await engine.runs.drain(settings.drain_seconds)
 
-        endpoints = [
-            Endpoint(runs_pb.DESCRIPTOR, RunServicer(catalog, runs), token=None),
-            Endpoint(uploads_pb.DESCRIPTOR, FileServicer(catalog, storage), token=None),
-            Endpoint(relay_pb.DESCRIPTOR, RelayServicer(catalog, runs), service_token),
-            Endpoint(admin_pb.DESCRIPTOR, AdminServicer(catalog, app_store, needs), settings.secret("admin_token")),
+
+class _Engine:
+    def __init__(self, settings: Settings, stores: Stores, models: Models, sandbox: Sandbox, tools: Tools) -> None:
+        self.settings = settings
+        self.storage = Storage(settings)
+        self.catalog = Catalog(
+            stores.apps,
+            {"models": models, "sandbox": sandbox, "tools": tools, "files": self.storage, "limits": settings.limits},
+        )
+        self.needs = Needs(settings, models, sandbox)
+        ledger, attachments = Ledger(settings, stores.runs), Attachments(self.storage, tools)
+        self.runs = Runs(
+            self.catalog, ledger, Surroundings(stores, layer_stack(settings, ledger), settings.limits.value_bytes)
+        )
+        self.starter = Starter(self.runs, self.needs, ledger, attachments)
+        self.commands = Commands(self.runs, attachments)
+        self.timers = Timers(settings, stores, self.catalog, self.starter, self.commands)
+
+    def endpoints(self) -> list[Endpoint]:
+        catalog, runs, starter, commands = self.catalog, self.runs, self.starter, self.commands
+        admin_token, service_token = self.settings.secret("admin_token"), self.settings.secret("service_token")
+        callers, urls = Callers(catalog, runs, admin_token), WebhookUrls(self.settings)
+        return [
+            Endpoint(runs_pb.DESCRIPTOR, RunServicer(catalog, callers, runs, starter, commands), token=None),
+            Endpoint(forms_pb.DESCRIPTOR, FormServicer(callers, commands), token=None),
+            Endpoint(uploads_pb.DESCRIPTOR, FileServicer(catalog, self.storage), token=None),
+            Endpoint(relay_pb.DESCRIPTOR, RelayServicer(catalog, starter), service_token),
+            Endpoint(triggers_pb.DESCRIPTOR, TriggerServicer(catalog, starter, self.storage, urls), service_token),
+            Endpoint(admin_pb.DESCRIPTOR, AdminServicer(catalog, runs.stores.apps, self.needs, urls), admin_token),
+            Endpoint(
+                run_admin_pb.DESCRIPTOR, RunAdminServicer(runs, commands, Forks(catalog, runs, starter)), admin_token
+            ),
         ]
-        public = [settings.with_port(settings.grpc_port)] if settings.grpc_port else []
-        async with serving([settings.engine_address, *public], endpoints, settings.limits.request_bytes, peers):
-            _report_models(settings, models)
-            yield
-
-
-def _report_models(settings: Settings, models: Models) -> None:
-    sources = [*(["TAILRACE_MODEL_BASE_URL"] if settings.model_base_url else []), *models.router.available()]
-    log.info("Models: %s", ", ".join(sources) or "none. Set TAILRACE_MODEL_BASE_URL, or a key such as OPENAI_API_KEY.")

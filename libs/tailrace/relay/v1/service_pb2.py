@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from tailrace.runs.v1 import service_pb2 as tailrace_dot_runs_dot_v1_dot_service__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftailrace/relay/v1/service.proto\x12\x11tailrace.relay.v1\x1a\x1etailrace/runs/v1/service.proto\"I\n\x0cRelayRequest\x12&\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x17.tailrace.relay.v1.Call\x12\x11\n\tabandoned\x18\x02 \x03(\x04\"\xb8\x01\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07\x61pi_key\x18\x02 \x01(\t\x12\x31\n\x05trace\x18\x03 \x03(\x0b\x32\".tailrace.relay.v1.Call.TraceEntry\x12\x32\n\x07request\x18\x04 \x01(\x0b\x32!.tailrace.runs.v1.StartRunRequest\x1a,\n\nTraceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\":\n\rRelayResponse\x12)\n\x07replies\x18\x01 \x03(\x0b\x32\x18.tailrace.relay.v1.Reply\"Y\n\x05Reply\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\x04\x12\x12\n\x08response\x18\x02 \x01(\x0cH\x00\x12\x11\n\x07refusal\x18\x03 \x01(\x0cH\x00\x12\x10\n\x06lagged\x18\x04 \x01(\x08H\x00\x42\x06\n\x04kind2^\n\x0cRelayService\x12N\n\x05Relay\x12\x1f.tailrace.relay.v1.RelayRequest\x1a .tailrace.relay.v1.RelayResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftailrace/relay/v1/service.proto\x12\x11tailrace.relay.v1\x1a\x1etailrace/runs/v1/service.proto\"I\n\x0cRelayRequest\x12&\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x17.tailrace.relay.v1.Call\x12\x11\n\tabandoned\x18\x02 \x03(\x04\"\xc8\x01\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07\x61pi_key\x18\x02 \x01(\t\x12\x31\n\x05trace\x18\x03 \x03(\x0b\x32\".tailrace.relay.v1.Call.TraceEntry\x12\x32\n\x07request\x18\x04 \x01(\x0b\x32!.tailrace.runs.v1.StartRunRequest\x12\x0e\n\x06run_id\x18\x05 \x01(\t\x1a,\n\nTraceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\":\n\rRelayResponse\x12)\n\x07replies\x18\x01 \x03(\x0b\x32\x18.tailrace.relay.v1.Reply\"Y\n\x05Reply\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\x04\x12\x12\n\x08response\x18\x02 \x01(\x0cH\x00\x12\x11\n\x07refusal\x18\x03 \x01(\x0cH\x00\x12\x10\n\x06\x66ollow\x18\x04 \x01(\tH\x00\x42\x06\n\x04kind2^\n\x0cRelayService\x12N\n\x05Relay\x12\x1f.tailrace.relay.v1.RelayRequest\x1a .tailrace.relay.v1.RelayResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,13 +37,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RELAYREQUEST']._serialized_start=86
   _globals['_RELAYREQUEST']._serialized_end=159
   _globals['_CALL']._serialized_start=162
-  _globals['_CALL']._serialized_end=346
-  _globals['_CALL_TRACEENTRY']._serialized_start=302
-  _globals['_CALL_TRACEENTRY']._serialized_end=346
-  _globals['_RELAYRESPONSE']._serialized_start=348
-  _globals['_RELAYRESPONSE']._serialized_end=406
-  _globals['_REPLY']._serialized_start=408
-  _globals['_REPLY']._serialized_end=497
-  _globals['_RELAYSERVICE']._serialized_start=499
-  _globals['_RELAYSERVICE']._serialized_end=593
+  _globals['_CALL']._serialized_end=362
+  _globals['_CALL_TRACEENTRY']._serialized_start=318
+  _globals['_CALL_TRACEENTRY']._serialized_end=362
+  _globals['_RELAYRESPONSE']._serialized_start=364
+  _globals['_RELAYRESPONSE']._serialized_end=422
+  _globals['_REPLY']._serialized_start=424
+  _globals['_REPLY']._serialized_end=513
+  _globals['_RELAYSERVICE']._serialized_start=515
+  _globals['_RELAYSERVICE']._serialized_end=609
 # @@protoc_insertion_point(module_scope)

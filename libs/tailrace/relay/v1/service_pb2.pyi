@@ -77,9 +77,12 @@ class Call(_message.Message):
     API_KEY_FIELD_NUMBER: _builtins.int
     TRACE_FIELD_NUMBER: _builtins.int
     REQUEST_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Chosen by the gateway, and unique on the stream."""
     api_key: _builtins.str
+    run_id: _builtins.str
+    """The id that the run gets. If the stream breaks, the gateway can ask whether it was stored."""
     @_builtins.property
     def trace(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """W3C trace context."""
@@ -93,10 +96,11 @@ class Call(_message.Message):
         api_key: _builtins.str = ...,
         trace: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         request: _service_pb2.StartRunRequest | None = ...,
+        run_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "id", b"id", "request", b"request", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "id", b"id", "request", b"request", "run_id", b"run_id", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -133,27 +137,29 @@ class Reply(_message.Message):
     CALL_ID_FIELD_NUMBER: _builtins.int
     RESPONSE_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
-    LAGGED_FIELD_NUMBER: _builtins.int
+    FOLLOW_FIELD_NUMBER: _builtins.int
     call_id: _builtins.int
     response: _builtins.bytes
     """A serialized tailrace.runs.v1.StartRunResponse."""
     refusal: _builtins.bytes
     """A serialized google.rpc.Status. It ends the call."""
-    lagged: _builtins.bool
-    """The stream is too far behind. This ends the call, and the rest must come from FollowRun."""
+    follow: _builtins.str
+    """The id of a run, whose other events must come from FollowRun. It ends the call.
+    Sent if the stream is too far behind, or if the call's idempotency key has a run already.
+    """
     def __init__(
         self,
         *,
         call_id: _builtins.int = ...,
         response: _builtins.bytes = ...,
         refusal: _builtins.bytes = ...,
-        lagged: _builtins.bool = ...,
+        follow: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "lagged", b"lagged", "refusal", b"refusal", "response", b"response"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["follow", b"follow", "kind", b"kind", "refusal", b"refusal", "response", b"response"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "kind", b"kind", "lagged", b"lagged", "refusal", b"refusal", "response", b"response"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "follow", b"follow", "kind", b"kind", "refusal", b"refusal", "response", b"response"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["response", "refusal", "lagged"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["response", "refusal", "follow"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -63,7 +63,7 @@ class _StatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Status.ValueTy
     STATUS_PARTIAL_SUCCEEDED: _Status.ValueType  # 3
     """A node failed, and its error strategy let the run go on. Said of that node and of its run."""
     STATUS_STOPPED: _Status.ValueType  # 4
-    """Cut short from outside, as a node is when its run fails."""
+    """Cut short from outside, as a run is by StopRun, and a node when its run ends."""
 
 class Status(_Status, metaclass=_StatusEnumTypeWrapper):
     """How a run or a node ended."""
@@ -74,7 +74,7 @@ STATUS_FAILED: Status.ValueType  # 2
 STATUS_PARTIAL_SUCCEEDED: Status.ValueType  # 3
 """A node failed, and its error strategy let the run go on. Said of that node and of its run."""
 STATUS_STOPPED: Status.ValueType  # 4
-"""Cut short from outside, as a node is when its run fails."""
+"""Cut short from outside, as a run is by StopRun, and a node when its run ends."""
 Global___Status: _TypeAlias = Status  # noqa: Y015
 
 @_typing.final
@@ -144,6 +144,9 @@ class Event(_message.Message):
     FORM_TIMED_OUT_FIELD_NUMBER: _builtins.int
     ROUNDS_OPENED_FIELD_NUMBER: _builtins.int
     ROUND_STARTED_FIELD_NUMBER: _builtins.int
+    FORM_REQUESTED_FIELD_NUMBER: _builtins.int
+    RUN_PAUSED_FIELD_NUMBER: _builtins.int
+    RUN_RESUMED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Opaque and never reused within the run. Pass it as FollowRunRequest.after to resume."""
     @_builtins.property
@@ -172,6 +175,12 @@ class Event(_message.Message):
     def rounds_opened(self) -> Global___RoundsOpened: ...
     @_builtins.property
     def round_started(self) -> Global___RoundStarted: ...
+    @_builtins.property
+    def form_requested(self) -> Global___FormRequested: ...
+    @_builtins.property
+    def run_paused(self) -> Global___RunPaused: ...
+    @_builtins.property
+    def run_resumed(self) -> Global___RunResumed: ...
     def __init__(
         self,
         *,
@@ -189,12 +198,15 @@ class Event(_message.Message):
         form_timed_out: Global___FormTimedOut | None = ...,
         rounds_opened: Global___RoundsOpened | None = ...,
         round_started: Global___RoundStarted | None = ...,
+        form_requested: Global___FormRequested | None = ...,
+        run_paused: Global___RunPaused | None = ...,
+        run_resumed: Global___RunResumed | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["form_filled", b"form_filled", "form_timed_out", b"form_timed_out", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_replaced", b"text_replaced"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["form_filled", b"form_filled", "form_requested", b"form_requested", "form_timed_out", b"form_timed_out", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_paused", b"run_paused", "run_resumed", b"run_resumed", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_replaced", b"text_replaced"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["form_filled", b"form_filled", "form_timed_out", b"form_timed_out", "id", b"id", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_replaced", b"text_replaced"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["form_filled", b"form_filled", "form_requested", b"form_requested", "form_timed_out", b"form_timed_out", "id", b"id", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_paused", b"run_paused", "run_resumed", b"run_resumed", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_replaced", b"text_replaced"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["run_started", "run_finished", "node_started", "node_finished", "node_retried", "node_skipped", "text_chunk", "text_replaced", "reasoning_chunk", "form_filled", "form_timed_out", "rounds_opened", "round_started"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["run_started", "run_finished", "node_started", "node_finished", "node_retried", "node_skipped", "text_chunk", "text_replaced", "reasoning_chunk", "form_filled", "form_timed_out", "rounds_opened", "round_started", "form_requested", "run_paused", "run_resumed"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -484,19 +496,29 @@ class NodeSkipped(_message.Message):
 
     NODE_FIELD_NUMBER: _builtins.int
     CAUSE_NODE_ID_FIELD_NUMBER: _builtins.int
+    CAUSE_HANDLE_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
     cause_node_id: _builtins.str
     """The node whose choice of branch decided it."""
+    cause_handle: _builtins.str
+    """The branch that it took instead. Empty if the run began at that node."""
     @_builtins.property
     def node(self) -> Global___Node: ...
+    @_builtins.property
+    def round(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The round of each container around it, outermost first."""
+
     def __init__(
         self,
         *,
         node: Global___Node | None = ...,
         cause_node_id: _builtins.str = ...,
+        cause_handle: _builtins.str = ...,
+        round: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["node", b"node"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause_node_id", b"cause_node_id", "node", b"node"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause_handle", b"cause_handle", "cause_node_id", b"cause_node_id", "node", b"node", "round", b"round"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -636,6 +658,133 @@ class ReasoningChunk(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReasoningChunk: _TypeAlias = ReasoningChunk  # noqa: Y015
+
+@_typing.final
+class Form(_message.Message):
+    """A question to a person. FormService answers it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKEN_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    FIELDS_JSON_FIELD_NUMBER: _builtins.int
+    ACTIONS_JSON_FIELD_NUMBER: _builtins.int
+    DEFAULTS_JSON_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    token: _builtins.str
+    content: _builtins.str
+    """Markdown, with {{#$output.NAME#}} where a field goes."""
+    fields_json: _builtins.str
+    """A JSON array of the fields, as the app's file describes them, with the options of each select."""
+    actions_json: _builtins.str
+    """A JSON array of objects with "id", "title" and "button_style"."""
+    defaults_json: _builtins.str
+    """For the fields whose default is a variable."""
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        token: _builtins.str = ...,
+        content: _builtins.str = ...,
+        fields_json: _builtins.str = ...,
+        actions_json: _builtins.str = ...,
+        defaults_json: _builtins.str = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions_json", b"actions_json", "content", b"content", "defaults_json", b"defaults_json", "expire_time", b"expire_time", "fields_json", b"fields_json", "token", b"token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Form: _TypeAlias = Form  # noqa: Y015
+
+@_typing.final
+class FormRequested(_message.Message):
+    """A node waits for a form. Other branches go on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXECUTION_FIELD_NUMBER: _builtins.int
+    FORM_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def execution(self) -> Global___Execution: ...
+    @_builtins.property
+    def form(self) -> Global___Form: ...
+    def __init__(
+        self,
+        *,
+        execution: Global___Execution | None = ...,
+        form: Global___Form | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["execution", b"execution", "form", b"form"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["execution", b"execution", "form", b"form"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FormRequested: _TypeAlias = FormRequested  # noqa: Y015
+
+@_typing.final
+class RunPaused(_message.Message):
+    """All that is left of the run waits for a person. The stream ends, and FollowRun gives the rest."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORMS_FIELD_NUMBER: _builtins.int
+    HOLD_FIELD_NUMBER: _builtins.int
+    OUTPUTS_JSON_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    ELAPSED_FIELD_NUMBER: _builtins.int
+    hold: _builtins.str
+    """Why the run waits for the operator's approval, if it does."""
+    outputs_json: _builtins.str
+    """These are as in RunFinished, so far."""
+    steps: _builtins.int
+    @_builtins.property
+    def forms(self) -> _containers.RepeatedCompositeFieldContainer[Global___FormRequested]:
+        """Every open form."""
+
+    @_builtins.property
+    def usage(self) -> Global___Usage: ...
+    @_builtins.property
+    def elapsed(self) -> _duration_pb2.Duration: ...
+    def __init__(
+        self,
+        *,
+        forms: _abc.Iterable[Global___FormRequested] | None = ...,
+        hold: _builtins.str = ...,
+        outputs_json: _builtins.str = ...,
+        usage: Global___Usage | None = ...,
+        steps: _builtins.int = ...,
+        elapsed: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["elapsed", b"elapsed", "usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["elapsed", b"elapsed", "forms", b"forms", "hold", b"hold", "outputs_json", b"outputs_json", "steps", b"steps", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunPaused: _TypeAlias = RunPaused  # noqa: Y015
+
+@_typing.final
+class RunResumed(_message.Message):
+    """A paused run goes on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunResumed: _TypeAlias = RunResumed  # noqa: Y015
 
 @_typing.final
 class FormFilled(_message.Message):

@@ -33,6 +33,7 @@ class StartRunRequest(_message.Message):
     RESULT_ONLY_FIELD_NUMBER: _builtins.int
     VERSION_ID_FIELD_NUMBER: _builtins.int
     FILES_JSON_FIELD_NUMBER: _builtins.int
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """The end user, as the caller names them. Required. Only this user can reach the run and its conversation."""
     inputs_json: _builtins.str
@@ -44,12 +45,16 @@ class StartRunRequest(_message.Message):
     expected_kind: _events_pb2.AppKind.ValueType
     """If set, an app of another kind is refused."""
     result_only: _builtins.bool
-    """Sends only the first and the last event."""
+    """Sends only RunStarted, RunPaused and RunFinished."""
     version_id: _builtins.str
     """The version of the app to run. Empty is the current one."""
     files_json: _builtins.str
     """A JSON array of the files that go with the message. Each, like the value of a file input,
     is {"upload_file_id": ID} or {"url": URL}.
+    """
+    idempotency_key: _builtins.str
+    """A second call with the same key and user starts nothing, and streams the first one's run from its beginning.
+    With other inputs it is refused with ALREADY_EXISTS. A key lasts as long as its run is kept.
     """
     def __init__(
         self,
@@ -62,10 +67,11 @@ class StartRunRequest(_message.Message):
         result_only: _builtins.bool = ...,
         version_id: _builtins.str = ...,
         files_json: _builtins.str = ...,
+        idempotency_key: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "expected_kind", b"expected_kind", "files_json", b"files_json", "inputs_json", b"inputs_json", "query", b"query", "result_only", b"result_only", "user", b"user", "version_id", b"version_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "expected_kind", b"expected_kind", "files_json", b"files_json", "idempotency_key", b"idempotency_key", "inputs_json", b"inputs_json", "query", b"query", "result_only", b"result_only", "user", b"user", "version_id", b"version_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -111,13 +117,18 @@ class FollowRunRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     RESULT_ONLY_FIELD_NUMBER: _builtins.int
+    THROUGH_PAUSES_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     user: _builtins.str
     """The user who started the run."""
     after: _builtins.str
-    """The id of the last event that the caller has. Empty or "0" is the beginning."""
+    """The id of the last event that the caller has. "0" is the beginning.
+    Empty is the present, which for a finished run is just before its last event.
+    """
     result_only: _builtins.bool
-    """Sends only the first and the last event."""
+    """Sends only RunStarted, RunPaused and RunFinished."""
+    through_pauses: _builtins.bool
+    """Keeps the stream open when the run pauses."""
     def __init__(
         self,
         *,
@@ -125,10 +136,11 @@ class FollowRunRequest(_message.Message):
         user: _builtins.str = ...,
         after: _builtins.str = ...,
         result_only: _builtins.bool = ...,
+        through_pauses: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "result_only", b"result_only", "run_id", b"run_id", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "result_only", b"result_only", "run_id", b"run_id", "through_pauses", b"through_pauses", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -136,12 +148,15 @@ Global___FollowRunRequest: _TypeAlias = FollowRunRequest  # noqa: Y015
 
 @_typing.final
 class FollowRunResponse(_message.Message):
-    """The next events of a followed run. It has the same fields as StartRunResponse."""
+    """The next events of a followed run."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    after: _builtins.str
+    """Set in the first response only: what to pass as `after` to start from the same place."""
     @_builtins.property
     def run(self) -> _events_pb2.Run:
         """Set in the first response only, which is sent at once and has no events."""
@@ -155,11 +170,113 @@ class FollowRunResponse(_message.Message):
         *,
         run: _events_pb2.Run | None = ...,
         events: _abc.Iterable[_events_pb2.Event] | None = ...,
+        after: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "events", b"events", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FollowRunResponse: _TypeAlias = FollowRunResponse  # noqa: Y015
+
+@_typing.final
+class GetRunRequest(_message.Message):
+    """Names a run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    user: _builtins.str
+    """If set, the run must be this user's."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        user: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run_id", b"run_id", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetRunRequest: _TypeAlias = GetRunRequest  # noqa: Y015
+
+@_typing.final
+class GetRunResponse(_message.Message):
+    """A run as of its last commit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    FIRST_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run(self) -> _events_pb2.Run: ...
+    @_builtins.property
+    def first(self) -> _events_pb2.Event:
+        """Its RunStarted."""
+
+    @_builtins.property
+    def last(self) -> _events_pb2.Event:
+        """Its RunFinished or RunPaused. Absent while it runs."""
+
+    def __init__(
+        self,
+        *,
+        run: _events_pb2.Run | None = ...,
+        first: _events_pb2.Event | None = ...,
+        last: _events_pb2.Event | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "last", b"last", "run", b"run"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "last", b"last", "run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetRunResponse: _TypeAlias = GetRunResponse  # noqa: Y015
+
+@_typing.final
+class StopRunRequest(_message.Message):
+    """Names a run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    user: _builtins.str
+    """The user who started the run."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        user: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run_id", b"run_id", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StopRunRequest: _TypeAlias = StopRunRequest  # noqa: Y015
+
+@_typing.final
+class StopRunResponse(_message.Message):
+    """The run has ended."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StopRunResponse: _TypeAlias = StopRunResponse  # noqa: Y015

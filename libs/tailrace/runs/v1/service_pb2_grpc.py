@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class RunServiceStub:
-    """Starts and follows the runs of one app.
+    """Starts, follows and stops the runs of one app.
 
     Every call carries the app's API key in its metadata, as "authorization: Bearer KEY".
     A refusal has a google.rpc.ErrorInfo detail, whose reason is a stable code such as "invalid_param".
@@ -49,10 +49,20 @@ class RunServiceStub:
                 request_serializer=tailrace_dot_runs_dot_v1_dot_service__pb2.FollowRunRequest.SerializeToString,
                 response_deserializer=tailrace_dot_runs_dot_v1_dot_service__pb2.FollowRunResponse.FromString,
                 _registered_method=True)
+        self.GetRun = channel.unary_unary(
+                '/tailrace.runs.v1.RunService/GetRun',
+                request_serializer=tailrace_dot_runs_dot_v1_dot_service__pb2.GetRunRequest.SerializeToString,
+                response_deserializer=tailrace_dot_runs_dot_v1_dot_service__pb2.GetRunResponse.FromString,
+                _registered_method=True)
+        self.StopRun = channel.unary_unary(
+                '/tailrace.runs.v1.RunService/StopRun',
+                request_serializer=tailrace_dot_runs_dot_v1_dot_service__pb2.StopRunRequest.SerializeToString,
+                response_deserializer=tailrace_dot_runs_dot_v1_dot_service__pb2.StopRunResponse.FromString,
+                _registered_method=True)
 
 
 class RunServiceServicer:
-    """Starts and follows the runs of one app.
+    """Starts, follows and stops the runs of one app.
 
     Every call carries the app's API key in its metadata, as "authorization: Bearer KEY".
     A refusal has a google.rpc.ErrorInfo detail, whose reason is a stable code such as "invalid_param".
@@ -60,14 +70,29 @@ class RunServiceServicer:
     """
 
     def StartRun(self, request, context):
-        """Starts a run and streams its events to the end. The first response means that the run is stored.
+        """Starts a run and streams its events to its end or pause. The first response means that the run is stored.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def FollowRun(self, request, context):
-        """Streams the events of a run after a given one, then live ones, to the end.
+        """Streams the events of a run after a given one, then live ones, to its end or next pause.
+        If the caller has seen the pause that the run is in, the stream waits for the run to go on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetRun(self, request, context):
+        """Says how a run stands.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StopRun(self, request, context):
+        """Ends a running or paused run, and keeps its text so far. It is stored when this returns. Stopping twice is harmless.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -86,6 +111,16 @@ def add_RunServiceServicer_to_server(servicer, server):
                     request_deserializer=tailrace_dot_runs_dot_v1_dot_service__pb2.FollowRunRequest.FromString,
                     response_serializer=tailrace_dot_runs_dot_v1_dot_service__pb2.FollowRunResponse.SerializeToString,
             ),
+            'GetRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRun,
+                    request_deserializer=tailrace_dot_runs_dot_v1_dot_service__pb2.GetRunRequest.FromString,
+                    response_serializer=tailrace_dot_runs_dot_v1_dot_service__pb2.GetRunResponse.SerializeToString,
+            ),
+            'StopRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopRun,
+                    request_deserializer=tailrace_dot_runs_dot_v1_dot_service__pb2.StopRunRequest.FromString,
+                    response_serializer=tailrace_dot_runs_dot_v1_dot_service__pb2.StopRunResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'tailrace.runs.v1.RunService', rpc_method_handlers)
@@ -95,7 +130,7 @@ def add_RunServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class RunService:
-    """Starts and follows the runs of one app.
+    """Starts, follows and stops the runs of one app.
 
     Every call carries the app's API key in its metadata, as "authorization: Bearer KEY".
     A refusal has a google.rpc.ErrorInfo detail, whose reason is a stable code such as "invalid_param".
@@ -146,6 +181,60 @@ class RunService:
             '/tailrace.runs.v1.RunService/FollowRun',
             tailrace_dot_runs_dot_v1_dot_service__pb2.FollowRunRequest.SerializeToString,
             tailrace_dot_runs_dot_v1_dot_service__pb2.FollowRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tailrace.runs.v1.RunService/GetRun',
+            tailrace_dot_runs_dot_v1_dot_service__pb2.GetRunRequest.SerializeToString,
+            tailrace_dot_runs_dot_v1_dot_service__pb2.GetRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tailrace.runs.v1.RunService/StopRun',
+            tailrace_dot_runs_dot_v1_dot_service__pb2.StopRunRequest.SerializeToString,
+            tailrace_dot_runs_dot_v1_dot_service__pb2.StopRunResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -13,7 +13,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class RunServiceStub:
-    """Starts and follows the runs of one app.
+    """Starts, follows and stops the runs of one app.
 
     Every call carries the app's API key in its metadata, as "authorization: Bearer KEY".
     A refusal has a google.rpc.ErrorInfo detail, whose reason is a stable code such as "invalid_param".
@@ -22,12 +22,18 @@ class RunServiceStub:
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     StartRun: _aio.UnaryStreamMultiCallable[_service_pb2.StartRunRequest, _service_pb2.StartRunResponse]
-    """Starts a run and streams its events to the end. The first response means that the run is stored."""
+    """Starts a run and streams its events to its end or pause. The first response means that the run is stored."""
     FollowRun: _aio.UnaryStreamMultiCallable[_service_pb2.FollowRunRequest, _service_pb2.FollowRunResponse]
-    """Streams the events of a run after a given one, then live ones, to the end."""
+    """Streams the events of a run after a given one, then live ones, to its end or next pause.
+    If the caller has seen the pause that the run is in, the stream waits for the run to go on.
+    """
+    GetRun: _aio.UnaryUnaryMultiCallable[_service_pb2.GetRunRequest, _service_pb2.GetRunResponse]
+    """Says how a run stands."""
+    StopRun: _aio.UnaryUnaryMultiCallable[_service_pb2.StopRunRequest, _service_pb2.StopRunResponse]
+    """Ends a running or paused run, and keeps its text so far. It is stored when this returns. Stopping twice is harmless."""
 
 class RunServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Starts and follows the runs of one app.
+    """Starts, follows and stops the runs of one app.
 
     Every call carries the app's API key in its metadata, as "authorization: Bearer KEY".
     A refusal has a google.rpc.ErrorInfo detail, whose reason is a stable code such as "invalid_param".
@@ -40,7 +46,7 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _service_pb2.StartRunRequest,
         context: _aio.ServicerContext[_service_pb2.StartRunRequest, _abc.AsyncIterator[_service_pb2.StartRunResponse]],
     ) -> _abc.AsyncIterator[_service_pb2.StartRunResponse]:
-        """Starts a run and streams its events to the end. The first response means that the run is stored."""
+        """Starts a run and streams its events to its end or pause. The first response means that the run is stored."""
 
     @_abc_1.abstractmethod
     def FollowRun(
@@ -48,6 +54,24 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _service_pb2.FollowRunRequest,
         context: _aio.ServicerContext[_service_pb2.FollowRunRequest, _abc.AsyncIterator[_service_pb2.FollowRunResponse]],
     ) -> _abc.AsyncIterator[_service_pb2.FollowRunResponse]:
-        """Streams the events of a run after a given one, then live ones, to the end."""
+        """Streams the events of a run after a given one, then live ones, to its end or next pause.
+        If the caller has seen the pause that the run is in, the stream waits for the run to go on.
+        """
+
+    @_abc_1.abstractmethod
+    def GetRun(
+        self,
+        request: _service_pb2.GetRunRequest,
+        context: _aio.ServicerContext[_service_pb2.GetRunRequest, _abc.Awaitable[_service_pb2.GetRunResponse]],
+    ) -> _abc.Awaitable[_service_pb2.GetRunResponse]:
+        """Says how a run stands."""
+
+    @_abc_1.abstractmethod
+    def StopRun(
+        self,
+        request: _service_pb2.StopRunRequest,
+        context: _aio.ServicerContext[_service_pb2.StopRunRequest, _abc.Awaitable[_service_pb2.StopRunResponse]],
+    ) -> _abc.Awaitable[_service_pb2.StopRunResponse]:
+        """Ends a running or paused run, and keeps its text so far. It is stored when this returns. Stopping twice is harmless."""
 
 def add_RunServiceServicer_to_server(servicer: RunServiceServicer, server: _aio.Server) -> None: ...

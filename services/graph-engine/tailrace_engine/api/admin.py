@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 
-from google.protobuf.timestamp_pb2 import Timestamp
 from grpc import StatusCode
 
 from tailrace.admin.v1 import service_pb2 as pb
 from tailrace_dsl import InvalidApp, Problem
-from tailrace_engine.api.encoding import set_time
+from tailrace_engine.api.encoding import timestamp
+from tailrace_engine.api.triggers import WebhookUrls
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.compiler import Program
 from tailrace_engine.needs import Needs
@@ -21,7 +21,8 @@ from tailrace_rpc.refusals import Refusal, detail
 
 
 class AdminServicer:
-    def __init__(self, catalog: Catalog, store: AppStore, needs: Needs) -> None:
+    def __init__(self, catalog: Catalog, store: AppStore, needs: Needs, webhooks: WebhookUrls) -> None:
+        self._webhooks = webhooks
         self._catalog = catalog
         self._store = store
         self._needs = needs
@@ -37,13 +38,19 @@ class AdminServicer:
         )
 
     async def CreateApp(self, request: pb.CreateAppRequest, context: Context) -> pb.CreateAppResponse:
-        with _refusing_invalid_apps():
+        with refusing_invalid_apps():
             app_id, program, api_key = await self._catalog.create_app(request.source)
         needs = await self._unmet(app_id, program)
-        return pb.CreateAppResponse(id=app_id, api_key=api_key, needs=needs, problems=_problems(program.warnings))
+        return pb.CreateAppResponse(
+            id=app_id,
+            api_key=api_key,
+            needs=needs,
+            webhooks=self._webhooks.of(app_id, program),
+            problems=_problems(program.warnings),
+        )
 
     async def CreateVersion(self, request: pb.CreateVersionRequest, context: Context) -> pb.CreateVersionResponse:
-        with _refusing_invalid_apps():
+        with refusing_invalid_apps():
             version, program = await self._catalog.create_version(request.app_id, request.source)
         needs = await self._unmet(request.app_id, program)
         return pb.CreateVersionResponse(version=_version(version), needs=needs, problems=_problems(program.warnings))
@@ -53,8 +60,9 @@ class AdminServicer:
 
     async def GetApp(self, request: pb.GetAppRequest, context: Context) -> pb.GetAppResponse:
         app = await self._catalog.app(request.app_id)
-        needs = await self._unmet(app.id, (await self._catalog.version(app.version_id)).program)
-        return pb.GetAppResponse(app=_app(app), versions=map(_version, await self._store.versions(app.id)), needs=needs)
+        program, versions = (await self._catalog.version(app.version_id)).program, await self._store.versions(app.id)
+        needs, webhooks = await self._unmet(app.id, program), self._webhooks.of(app.id, program)
+        return pb.GetAppResponse(app=_app(app), versions=map(_version, versions), needs=needs, webhooks=webhooks)
 
     async def CreateKey(self, request: pb.CreateKeyRequest, context: Context) -> pb.CreateKeyResponse:
         app = await self._catalog.app(request.app_id)
@@ -74,7 +82,7 @@ class AdminServicer:
 
 
 @contextmanager
-def _refusing_invalid_apps() -> Iterator[None]:
+def refusing_invalid_apps() -> Iterator[None]:
     try:
         yield
     except InvalidApp as error:
@@ -89,18 +97,12 @@ def _problems(problems: Iterable[Problem]) -> list[pb.Problem]:
 
 
 def _app(app: AppRecord) -> pb.App:
-    return pb.App(id=app.id, name=app.name, mode=app.mode, version=app.version, create_time=_time(app.created_at))
+    return pb.App(id=app.id, name=app.name, mode=app.mode, version=app.version, create_time=timestamp(app.created_at))
 
 
 def _version(version: VersionRecord) -> pb.Version:
-    return pb.Version(id=version.id, number=version.number, create_time=_time(version.created_at))
+    return pb.Version(id=version.id, number=version.number, create_time=timestamp(version.created_at))
 
 
 def _key(key: KeyRecord) -> pb.Key:
-    return pb.Key(id=key.id, prefix=key.prefix, create_time=_time(key.created_at))
-
-
-def _time(seconds: float) -> Timestamp:
-    timestamp = Timestamp()
-    set_time(timestamp, seconds)
-    return timestamp
+    return pb.Key(id=key.id, prefix=key.prefix, create_time=timestamp(key.created_at))

@@ -10,15 +10,15 @@ from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from tailrace import events
-from tailrace.executions import Execution, Node, Outcome, Values
+from tailrace.executions import Execution, Form, Node, Outcome, Values
 from tailrace.runs.v1 import events_pb2 as pb
 from tailrace.runs.v1.service_pb2 import FollowRunResponse, StartRunResponse
 from tailrace.usage import Usage, plain
 from tailrace_engine.compiler import Program
 from tailrace_engine.core.fold import Page
 from tailrace_engine.core.plan import Step
-from tailrace_engine.ids import execution_id
 from tailrace_engine.store.runs import Header
+from tailrace_rpc.ids import derived_id
 
 Response = TypeVar("Response", StartRunResponse, FollowRunResponse)
 
@@ -26,6 +26,7 @@ Response = TypeVar("Response", StartRunResponse, FollowRunResponse)
 _RESPONSE_BYTES = 512 * 1024
 _EVENT_BYTES = 200
 _KINDS = {"workflow": pb.APP_KIND_WORKFLOW, "completion": pb.APP_KIND_COMPLETION}
+_RESULTS = (events.RunStarted, events.RunPaused, events.RunFinished)
 _STATUSES = {
     "succeeded": pb.STATUS_SUCCEEDED,
     "failed": pb.STATUS_FAILED,
@@ -42,6 +43,19 @@ def kind_of(program: Program) -> pb.AppKind.ValueType:
 def set_time(message: Timestamp | Duration, seconds: float) -> None:
     message.seconds = whole = int(seconds)
     message.nanos = int((seconds - whole) * 1e9)
+
+
+def timestamp(seconds: float) -> Timestamp:
+    message = Timestamp()
+    set_time(message, seconds)
+    return message
+
+
+def fill_form(form: Form, message: pb.Form) -> None:
+    message.token, message.content = form.token, form.content
+    message.fields_json, message.actions_json = _encode_json(form.fields).decode(), _encode_json(form.actions).decode()
+    message.defaults_json = _encode_json(form.defaults).decode()
+    set_time(message.expire_time, form.expires_at)
 
 
 class Encoder(Generic[Response]):
@@ -71,7 +85,7 @@ class Encoder(Generic[Response]):
         epoch, position = page.before
         for event in page.events:
             position += 1
-            if self._result_only and type(event) not in (events.RunStarted, events.RunFinished):
+            if self._result_only and type(event) not in _RESULTS:
                 continue
             if response is None:
                 response = self.response()
@@ -96,6 +110,24 @@ class Encoder(Generic[Response]):
         _fill_usage(event.usage, finished.usage)
         set_time(finished.elapsed, event.at - self._header.created_at)
 
+    def _run_paused(self, event: events.RunPaused, message: pb.Event) -> None:
+        paused = message.run_paused
+        paused.hold, paused.outputs_json, paused.steps = event.hold, self._json(event.outputs), event.steps
+        _fill_usage(event.usage, paused.usage)
+        set_time(paused.elapsed, event.at - self._header.created_at)
+        for requested in event.forms:
+            self._form(requested, paused.forms.add())
+
+    def _run_resumed(self, event: events.RunResumed, message: pb.Event) -> None:
+        message.run_resumed.SetInParent()
+
+    def _form_requested(self, event: events.FormRequested, message: pb.Event) -> None:
+        self._form(event, message.form_requested)
+
+    def _form(self, event: events.FormRequested, message: pb.FormRequested) -> None:
+        self._execution(event.execution, message.execution)
+        fill_form(event.form, message.form)
+
     def _node_started(self, event: events.NodeStarted, message: pb.Event) -> None:
         self._execution(event.execution, message.node_started.execution)
 
@@ -114,8 +146,10 @@ class Encoder(Generic[Response]):
         self._outcome(event.outcome, event.at - event.execution.started_at, retried.outcome)
 
     def _node_skipped(self, event: events.NodeSkipped, message: pb.Event) -> None:
-        _fill_node(event.node, message.node_skipped.node)
-        message.node_skipped.cause_node_id = event.cause.id
+        skipped = message.node_skipped
+        _fill_node(event.node, skipped.node)
+        skipped.cause_node_id, skipped.cause_handle = event.cause.id, event.handle
+        skipped.round.extend(event.round)
 
     def _rounds_opened(self, event: events.RoundsOpened, message: pb.Event) -> None:
         opened = message.rounds_opened
@@ -154,7 +188,7 @@ class Encoder(Generic[Response]):
         set_time(message.form_timed_out.expire_time, event.at)
 
     def _execution(self, execution: Execution, message: pb.Execution) -> None:
-        message.id = execution_id(self._header.id, execution.index)
+        message.id = derived_id(self._header.id, execution.index)
         message.index = execution.index
         _fill_node(execution.node, message.node)
         set_time(message.start_time, execution.started_at)
@@ -198,6 +232,9 @@ def _fill_usage(usage: Usage, message: pb.Usage) -> None:
 _FILLERS: dict[type[events.Event], Callable[[Encoder[Any], Any, pb.Event], None]] = {
     events.RunStarted: Encoder._run_started,
     events.RunFinished: Encoder._run_finished,
+    events.RunPaused: Encoder._run_paused,
+    events.RunResumed: Encoder._run_resumed,
+    events.FormRequested: Encoder._form_requested,
     events.NodeStarted: Encoder._node_started,
     events.NodeFinished: Encoder._node_finished,
     events.NodeRetried: Encoder._node_retried,

@@ -8,16 +8,15 @@ from collections.abc import AsyncIterator
 
 from opentelemetry.trace import SpanKind
 
-from tailrace.events import RunFinished
+from tailrace.events import RunFinished, RunPaused
 from tailrace.relay.v1 import service_pb2 as pb
 from tailrace.runs.v1.service_pb2 import StartRunResponse
 from tailrace_engine.api.encoding import Encoder
 from tailrace_engine.api.requests import check_request
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.core.fold import Page
-from tailrace_engine.running.feed import Feed
-from tailrace_engine.running.runs import Runs
-from tailrace_engine.store.runs import Header
+from tailrace_engine.running.live import LiveRun
+from tailrace_engine.running.starting import Starter
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import Context
 from tailrace_rpc.refusals import Refusal, internal
@@ -29,38 +28,38 @@ _BACKLOG_BYTES = 16 * 1024 * 1024
 
 
 class RelayServicer:
-    def __init__(self, catalog: Catalog, runs: Runs) -> None:
+    def __init__(self, catalog: Catalog, starter: Starter) -> None:
         self._catalog = catalog
-        self._runs = runs
-        self._starting: set[asyncio.Task[None]] = set()
+        self._starter = starter
 
     async def Relay(self, requests: AsyncIterator[pb.RelayRequest], context: Context) -> None:
         outbox = _Outbox()
-        sender = asyncio.create_task(outbox.send_to(context))
+        tasks = {asyncio.create_task(outbox.send_to(context))}
         try:
             async for request in requests:
                 for call in request.calls:
                     outbox.calls[call.id] = None
-                    task = asyncio.create_task(self._start(call, outbox))
-                    self._starting.add(task)
-                    task.add_done_callback(self._starting.discard)
+                    tasks.add(task := asyncio.create_task(self._start(call, outbox)))
+                    task.add_done_callback(tasks.discard)
                 for call_id in request.abandoned:
                     outbox.drop(call_id)
         finally:
-            sender.cancel()
+            for task in tasks:  # The gateway asks again for a run that has not begun.
+                task.cancel()
             for call_id in list(outbox.calls):
                 outbox.drop(call_id)
 
     async def _start(self, call: pb.Call, outbox: _Outbox) -> None:
-        def listen(header: Header, feed: Feed) -> None:
+        def listen(run: LiveRun) -> None:
             if call.id in outbox.calls:
-                encoder = Encoder(StartRunResponse, header, version.program, call.request.result_only)
-                outbox.calls[call.id] = _Subscription(call.id, encoder, feed, outbox)
+                outbox.calls[call.id] = _Subscription(call, run, outbox)
 
         try:
             with tracing.span("StartRun", SpanKind.SERVER, parent=call.trace):
                 version = await self._catalog.authenticate(call.api_key, call.request.version_id)
-                await self._runs.start(version, check_request(call.request, version.program), listen)
+                header = await self._starter.start(version, check_request(call.request, version, call.run_id), listen)
+            if header.id != call.run_id:
+                outbox.refer(call.id, header.id)
         except Refusal as refusal:
             outbox.refuse(call.id, refusal)
         except Exception:
@@ -85,6 +84,10 @@ class _Outbox:
         self.add(call_id).refusal = refusal.to_status().SerializeToString()
         self.drop(call_id)
 
+    def refer(self, call_id: int, run_id: str) -> None:
+        self.add(call_id).follow = run_id
+        self.drop(call_id)
+
     def drop(self, call_id: int) -> None:
         if subscription := self.calls.pop(call_id, None):
             subscription.cancel()
@@ -98,28 +101,29 @@ class _Outbox:
 
 
 class _Subscription:
-    def __init__(self, call_id: int, encoder: Encoder[StartRunResponse], feed: Feed, outbox: _Outbox) -> None:
-        self._call_id = call_id
-        self._encoder = encoder
-        self._feed = feed
+    def __init__(self, call: pb.Call, run: LiveRun, outbox: _Outbox) -> None:
+        self._call_id, self._run_id = call.id, call.run_id
+        self._encoder = Encoder(StartRunResponse, run.state.header, run.state.version.program, call.request.result_only)
+        self._feed = run.feed
         self._outbox = outbox
-        feed.listeners.append(self)
+        run.feed.listeners.append(self)
 
     def deliver(self, page: Page) -> None:
         outbox = self._outbox
         for response in self._encoder.responses(page):
-            # Without the first response, the gateway would not know which run to follow.
-            if outbox.bytes > _BACKLOG_BYTES and not response.HasField("run"):
-                outbox.add(self._call_id).lagged = True
-                return outbox.drop(self._call_id)
+            if outbox.bytes > _BACKLOG_BYTES:
+                return outbox.refer(self._call_id, self._run_id)
             outbox.add(self._call_id).response = serialized = response.SerializeToString()
             outbox.bytes += len(serialized)
-        if type(page.events[-1]) is RunFinished:
+        if type(page.events[-1]) in (RunFinished, RunPaused):
             outbox.drop(self._call_id)
         return None
 
-    def fail(self, refusal: Refusal) -> None:
-        self._outbox.refuse(self._call_id, refusal)
+    def end(self, refusal: Refusal | None) -> None:
+        if refusal:
+            self._outbox.refuse(self._call_id, refusal)
+        else:
+            self._outbox.refer(self._call_id, self._run_id)
 
     def cancel(self) -> None:
         if self in self._feed.listeners:

@@ -10,18 +10,19 @@ import msgspec
 from tailrace.runs.v1.events_pb2 import APP_KIND_CHAT, APP_KIND_WORKFLOW
 from tailrace.runs.v1.service_pb2 import StartRunRequest
 from tailrace_engine.api.encoding import kind_of
-from tailrace_engine.compiler import Program
-from tailrace_engine.running.runs import Request
+from tailrace_engine.catalog import Version
+from tailrace_engine.running.starting import Request, request_key
 from tailrace_rpc.refusals import invalid
 
-_LONGEST_USER = 255
+_LONGEST_NAME = 255
 _WRONG_KIND = {APP_KIND_CHAT: "not_chat_app", APP_KIND_WORKFLOW: "not_workflow_app"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 T = TypeVar("T")
 
 
-def check_request(request: StartRunRequest, program: Program) -> Request:
+def check_request(request: StartRunRequest, version: Version, run_id: str = "") -> Request:
+    program = version.program
     if request.expected_kind and request.expected_kind != kind_of(program):
         reason = _WRONG_KIND.get(request.expected_kind, "app_unavailable")
         raise invalid(f"This key belongs to an app of the mode {program.mode}, which has another route.", reason)
@@ -31,18 +32,21 @@ def check_request(request: StartRunRequest, program: Program) -> Request:
     conversation_id = request.conversation_id.strip().lower()
     if conversation_id and not _UUID.fullmatch(conversation_id):
         raise invalid("conversation_id must be a UUID.")
-    inputs = _decode("inputs", request.inputs_json or "{}", dict[str, Any])
-    files = _decode("files", request.files_json, list[Any]) if request.files_json else []
-    return Request(user, inputs, files, request.query, conversation_id)
+    inputs = decode("inputs", request.inputs_json or "{}", dict[str, Any])
+    files = decode("files", request.files_json, list[Any]) if request.files_json else []
+    if len(request.idempotency_key) > _LONGEST_NAME:
+        raise invalid(f"An Idempotency-Key has at most {_LONGEST_NAME} characters.")
+    key = request_key(version.app_id, user, request.idempotency_key, [inputs, files, request.query, conversation_id])
+    return Request(user, inputs, files, request.query, conversation_id, key, run_id)
 
 
 def check_user(user: str) -> str:
-    if not 0 < len(user) <= _LONGEST_USER or "\0" in user:
-        raise invalid(f"user is required: 1 to {_LONGEST_USER} characters that name the end user.")
+    if not 0 < len(user) <= _LONGEST_NAME or "\0" in user:
+        raise invalid(f"user is required: 1 to {_LONGEST_NAME} characters that name the end user.")
     return user
 
 
-def _decode(name: str, text: str, shape: type[T]) -> T:
+def decode(name: str, text: str, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(text, type=shape)
     except (ValueError, RecursionError) as error:

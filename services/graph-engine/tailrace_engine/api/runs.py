@@ -1,4 +1,4 @@
-"""RunService: the public way to start and follow a run."""
+"""RunService: the public way to start, follow and stop a run."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ from typing import Any
 from opentelemetry.trace import SpanKind
 
 from tailrace.runs.v1 import service_pb2 as pb
+from tailrace_engine.api.callers import Callers
 from tailrace_engine.api.encoding import Encoder
 from tailrace_engine.api.requests import check_request
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.core.fold import Cursor, Page
-from tailrace_engine.running.following import follow
-from tailrace_engine.running.replay import Replay
+from tailrace_engine.running.commands import Commands
+from tailrace_engine.running.following import follow, present
 from tailrace_engine.running.runs import Runs
+from tailrace_engine.running.starting import Starter
 from tailrace_engine.running.tap import Tap
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import Context, metadata_of, token_of
@@ -23,28 +25,51 @@ from tailrace_rpc.refusals import invalid
 
 
 class RunServicer:
-    def __init__(self, catalog: Catalog, runs: Runs) -> None:
+    def __init__(self, catalog: Catalog, callers: Callers, runs: Runs, starter: Starter, commands: Commands) -> None:
         self._catalog = catalog
+        self._callers = callers
         self._runs = runs
+        self._starter = starter
+        self._commands = commands
 
     async def StartRun(self, request: pb.StartRunRequest, context: Context) -> None:
         with tracing.span("StartRun", SpanKind.SERVER, parent=metadata_of(context)):
-            version = await self._catalog.authenticate(token_of(context), request.version_id)
-            checked = check_request(request, version.program)
-            header, tap = await self._runs.start(version, checked, lambda header, feed: (header, Tap(feed)))
-            encoder = Encoder(pb.StartRunResponse, header, version.program, request.result_only)
-            await _send(follow(self._runs, Replay(header, version), Cursor(), tap), encoder, context)
+            version, taps = await self._catalog.authenticate(token_of(context), request.version_id), []
+            header = await self._starter.start(
+                version, check_request(request, version), lambda run: taps.append(Tap(run.feed))
+            )
+            replay = await self._runs.replay(header)
+            encoder = Encoder(pb.StartRunResponse, header, replay.version.program, request.result_only)
+            await _send(follow(self._runs, replay, Cursor(), taps[0] if taps else None), encoder, context)
 
     async def FollowRun(self, request: pb.FollowRunRequest, context: Context) -> None:
-        version = await self._catalog.authenticate(token_of(context))
+        replay = await self._runs.replay(await self._callers.run_of(context, request.run_id, request.user))
         try:
-            cursor = Cursor.parse(request.after)
+            replay, cursor = (
+                (replay, Cursor.parse(request.after)) if request.after else await present(self._runs, replay)
+            )
         except ValueError:
             raise invalid("after must be the id of an event, or 0.") from None
-        replay = await self._runs.find(version, request.user, request.run_id)
         encoder = Encoder(pb.FollowRunResponse, replay.header, replay.version.program, request.result_only)
-        await context.write(encoder.response())
-        await _send(follow(self._runs, replay, cursor), encoder, context)
+        first = encoder.response()
+        first.after = str(cursor)
+        await context.write(first)
+        await _send(follow(self._runs, replay, cursor, through_pauses=request.through_pauses), encoder, context)
+
+    async def GetRun(self, request: pb.GetRunRequest, context: Context) -> pb.GetRunResponse:
+        replay = await self._runs.replay(await self._callers.run_of(context, request.run_id, request.user or None))
+        encoder = Encoder(pb.FollowRunResponse, replay.header, replay.version.program, result_only=True)
+        response = pb.GetRunResponse(run=encoder.response().run)
+        async for page in replay.catch_up():
+            for event in (event for encoded in encoder.responses(page) for event in encoded.events):
+                (response.first if event.HasField("run_started") else response.last).CopyFrom(event)
+        if replay.status in ("running", "queued"):
+            response.ClearField("last")
+        return response
+
+    async def StopRun(self, request: pb.StopRunRequest, context: Context) -> pb.StopRunResponse:
+        await self._commands.stop(await self._callers.run_of(context, request.run_id, request.user))
+        return pb.StopRunResponse()
 
 
 async def _send(pages: AsyncGenerator[Page], encoder: Encoder[Any], context: Context) -> None:

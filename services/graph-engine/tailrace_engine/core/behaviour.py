@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from tailrace.executions import Failure, Outcome, Values
+from tailrace.executions import Failure, Form, Outcome, Values
 from tailrace.files import File
 from tailrace_dsl.references import Part
 from tailrace_engine.core.scope import Scope
@@ -39,12 +39,17 @@ class Need(NamedTuple):
     name: str
 
 
+class Doubt(NamedTuple):
+    message: str
+    fix: str = "Correct it, or the node will fail."
+
+
 class Behaviour:
     branches = False
     """It takes only the edges of the handle that it chooses."""
     needs: Sequence[Need] = ()
-    doubts: Sequence[str] = ()
-    """Why the node would fail if it ran, though its app can be imported."""
+    doubts: Sequence[Doubt] = ()
+    """What the author should know of the node, though its app can be imported."""
     writes: frozenset[tuple[str, str]] = frozenset()
     """The owner and name of each conversation or loop variable that it may change."""
     shows: Sequence[Part] | None = None
@@ -91,6 +96,13 @@ class Waiting(Behaviour):
     """It changes the world outside, and so starts only when all before it is committed."""
 
     async def perform(self, scope: Scope, call: Call) -> Outcome:
+        raise NotImplementedError
+
+
+class Asking(Behaviour):
+    """Waits for a person, with no task and no memory."""
+
+    def ask(self, scope: Scope, token: str, now: float) -> Form:
         raise NotImplementedError
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from tailrace.executions import Outcome, Values
+from tailrace.executions import Form, Outcome, Values
 
 # An execution: its node's id, and the round of each container around it.
 Key = tuple[str, tuple[int, ...]]
@@ -22,6 +22,10 @@ class Begun(_Entry, tag="begun"):
     inputs: Values
     system: Values
     conversation: Values
+    entry: str
+    """The start or trigger node that the run begins at."""
+    origin: tuple[str, str] | None = None
+    """For a fork: the run that it repeats, and the node that it does again."""
 
 
 class Opened(_Entry, tag="opened"):
@@ -45,6 +49,43 @@ class Attempted(_Entry, tag="attempted"):
     outcome: Outcome
 
 
+class Asked(_Entry, tag="asked"):
+    at: float
+    key: Key
+    form: Form
+
+
+class Answered(_Entry, tag="answered"):
+    """A form is closed. Its node finishes with this outcome when the run next works."""
+
+    at: float
+    key: Key
+    outcome: Outcome
+
+
+class Held(_Entry, tag="held"):
+    """No more waiting nodes start until the run is approved."""
+
+    at: float
+    reason: str
+
+
+class Approved(_Entry, tag="approved"):
+    at: float
+
+
+class Paused(_Entry, tag="paused"):
+    """All that is left waits for a person."""
+
+    at: float
+
+
+class Resumed(_Entry, tag="resumed"):
+    at: float
+    conversation: Values | None
+    """The variables as other turns have left them."""
+
+
 class Recovered(_Entry, tag="recovered"):
     """A new epoch. What was in flight starts again."""
 
@@ -55,6 +96,9 @@ class Ended(_Entry, tag="ended"):
     at: float
     error: str = ""
     """Set if the run was failed from outside its graph."""
+    stopped: bool = False
 
 
-Entry = Begun | Opened | Streamed | Attempted | Recovered | Ended
+Entry = (
+    Begun | Opened | Streamed | Attempted | Asked | Answered | Held | Approved | Paused | Resumed | Recovered | Ended
+)

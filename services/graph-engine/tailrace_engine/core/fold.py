@@ -19,10 +19,13 @@ class Cursor(NamedTuple):
     epoch: int = 0
     position: int = 0
 
+    def __str__(self) -> str:
+        return f"{self.epoch}-{self.position}"
+
     @staticmethod
     def parse(event_id: str) -> Cursor:
         """Raises ValueError."""
-        if event_id in ("", "0"):
+        if event_id == "0":
             return Cursor()
         epoch, position = event_id.split("-")
         return Cursor(int(epoch), int(position))
@@ -53,16 +56,16 @@ class Fold:
         emit = self.events.append if plan.secrets is None else MaskFilter(plan.secrets, self.events.append).push
         self.gate = AnswerGate(plan, emit)
         self.scheduler = Scheduler(plan, FormFilter(self.gate.push).push if plan.has_forms else self.gate.push)
-        self._cursor = Cursor(1, 0)
+        self.cursor = Cursor(1, 0)
 
     def apply(self, entry: Entry) -> None:
         if type(entry) is Recovered:
             assert not self.events, "a page has one epoch"
-            self._cursor = Cursor(self._cursor.epoch + 1, 0)
+            self.cursor = Cursor(self.cursor.epoch + 1, 0)
         self.scheduler.apply(entry)
 
     def take(self) -> Page:
-        page = Page(self._cursor, self.events.copy())
+        page = Page(self.cursor, self.events.copy())
         self.events.clear()
-        self._cursor = page.end
+        self.cursor = page.end
         return page

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec import Struct
 
 from tailrace.events import Event
-from tailrace.executions import Execution, Outcome
+from tailrace.executions import Execution, Form, Outcome
 from tailrace.usage import Usage
 from tailrace_engine.core.behaviour import Rounds
 from tailrace_engine.core.entries import Key
@@ -40,11 +40,13 @@ class Job(Execution):
     spent: Usage = Usage()
     """By a container's rounds."""
     verdict: Outcome | None = None
-    """A container's outcome, from the end of its rounds until that is journaled."""
+    """The outcome of a container's rounds or of a form, until the node finishes with it."""
+    form: Form | None = None
 
 
 class FrameOpened(Event):
     frame: Frame
+    entries: list[Step]
 
 
 class FrameClosed(Event):
@@ -55,6 +57,7 @@ class StepSkipped(Event):
     frame: Frame
     step: Step
     cause: Step
+    handle: str
 
 
 class Chunks(Event):

@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tailrace import events
+from tailrace.executions import Values
 from tailrace.files import File, files_in
 from tailrace_engine.core.frames import Chunks, Frame, FrameClosed, FrameOpened, Job, Restarted, StepSkipped
 from tailrace_engine.core.plan import Outlet, Plan, Reference, Step
@@ -73,7 +74,7 @@ class AnswerGate:
     def _frame_opened(self, event: FrameOpened) -> None:
         graph = event.frame.graph
         watch = self._watches[event.frame] = _Watch(event.frame, [set() for _ in graph.locks])
-        self._reach(watch, [step for _, step in graph.entries], through=None)
+        self._reach(watch, event.entries, through=None)
 
     def _frame_closed(self, event: FrameClosed) -> None:
         if watch := self._watches.pop(event.frame, None):
@@ -82,7 +83,7 @@ class AnswerGate:
                 self._advance()
 
     def _skipped(self, event: StepSkipped) -> None:
-        self._emit(events.NodeSkipped(event.step, event.cause))
+        self._emit(events.NodeSkipped(event.step, event.cause, event.handle, event.frame.container, event.frame.round))
         if event.step in event.frame.graph.watched and (watch := self._watches.get(event.frame)):
             watch.settled.add(event.step.id)
             self._advance()
@@ -134,9 +135,13 @@ class AnswerGate:
     def _run_finished(self, event: events.RunFinished) -> None:
         while self._queue:
             self._retire()
-        if self._plan.answers and not event.error:
-            event = replace(event, outputs=event.outputs | {"answer": self.text, "files": self._files})
-        self._emit(event)
+        self._emit(event if event.error else replace(event, outputs=self._with_answer(event.outputs)))
+
+    def _run_paused(self, event: events.RunPaused) -> None:
+        self._emit(replace(event, outputs=self._with_answer(event.outputs)))
+
+    def _with_answer(self, outputs: Values) -> Values:
+        return outputs | {"answer": self.text, "files": self._files.copy()} if self._plan.answers else outputs
 
     def _reach(self, watch: _Watch, steps: list[Step], through: Step | None) -> None:
         """Make steps certain, with all that follows them unblocked, and queue the outlets among those."""
@@ -227,5 +232,6 @@ _HANDLERS: dict[type[events.Event], Callable[[AnswerGate, Any], None]] = {
     Restarted: AnswerGate._restarted,
     events.NodeRetried: AnswerGate._retried,
     events.NodeFinished: AnswerGate._finished,
+    events.RunPaused: AnswerGate._run_paused,
     events.RunFinished: AnswerGate._run_finished,
 }

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tailrace import events
-from tailrace.executions import Failure, Outcome, Write
+from tailrace.executions import Failure, Form, Outcome, Write
 
 MASK = "******"
 
@@ -24,6 +24,9 @@ _FIELDS_WITH_VALUES: dict[type[Struct], tuple[str, ...]] = {
     events.NodeRetried: ("outcome",),
     events.RoundsOpened: ("inputs",),
     events.FormFilled: ("content", "fields"),
+    events.FormRequested: ("form",),
+    events.RunPaused: ("forms", "hold", "outputs"),
+    Form: ("parts", "fields", "defaults"),
     Outcome: ("outputs", "inputs", "details", "writes", "failure"),
     Failure: ("message",),
     Write: ("value",),

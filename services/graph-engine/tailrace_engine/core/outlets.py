@@ -8,7 +8,7 @@ from tailrace_dsl.fields import Selector
 from tailrace_engine.core.plan import Graph, Lock, Outlet, Reference, Step
 
 
-def wire_graph(entries: list[tuple[str, Step]], steps: list[Step]) -> Graph:
+def wire_graph(entries: list[Step], steps: list[Step]) -> Graph:
     """`steps` has each after all that lead to it."""
     writers = _Writers(steps)
     ids = {step.id for step in steps}
@@ -30,6 +30,7 @@ def wire_graph(entries: list[tuple[str, Step]], steps: list[Step]) -> Graph:
     locks = [Lock(always | assigners, outlets) for assigners, outlets in groups.items()]
     awaited = {node_id for reference in references for node_id in reference.awaits}
     return Graph(
+        steps,
         entries,
         locks,
         watched=always.union(*groups, [step for step in steps if step.id in awaited]),

@@ -61,8 +61,9 @@ class Lock(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    entries: list[tuple[str, Step]]
-    """The edges into the graph."""
+    steps: list[Step]
+    """Each after all that lead to it."""
+    entries: list[Step]
     locks: list[Lock]
     watched: frozenset[Step]
     """The steps whose fate matters to the gate."""
@@ -74,7 +75,6 @@ class Graph:
 @dataclass(frozen=True)
 class Plan:
     graph: Graph
-    start_id: str
     answers: bool
     """The run's outputs include its text."""
     has_forms: bool

@@ -11,7 +11,22 @@ from tailrace import events
 from tailrace.executions import Failure, Outcome, Status, Values
 from tailrace.usage import Usage, plain
 from tailrace_engine.core.behaviour import Container, NodeError
-from tailrace_engine.core.entries import Attempted, Begun, Ended, Entry, Key, Opened, Recovered, Streamed
+from tailrace_engine.core.entries import (
+    Answered,
+    Approved,
+    Asked,
+    Attempted,
+    Begun,
+    Ended,
+    Entry,
+    Held,
+    Key,
+    Opened,
+    Paused,
+    Recovered,
+    Resumed,
+    Streamed,
+)
 from tailrace_engine.core.frames import Chunks, Frame, FrameClosed, FrameOpened, Job, Restarted, StepSkipped
 from tailrace_engine.core.plan import Plan, Step
 from tailrace_engine.core.scope import Scope
@@ -23,12 +38,20 @@ class Scheduler:
     def __init__(self, plan: Plan, emit: Callable[[events.Event], None]) -> None:
         self.ready: deque[Job] = deque()
         """Jobs to attempt, open or close. The runner takes them, and passes over any that is `over`."""
-        self.stopped: list[Job] = []
+        self.stopped: deque[Job] = deque()
         """Jobs to cancel. The runner takes them."""
         self.running: dict[Key, Job] = {}
         """When there are none, only `Ended` is left to apply."""
         self.scope = Scope({"env": plan.environment})
         self.usage = _NO_USAGE
+        self.forms: dict[str, Job] = {}
+        """The open ones, by their tokens."""
+        self.hold = ""
+        self.approvals = 0
+        self.paused = False
+        self.may_resume = False
+        self.origin: tuple[str, str] | None = None
+        self.result: events.RunFinished | None = None
         self._plan = plan
         self._emit = emit
         self._outputs: Values = {}
@@ -36,39 +59,95 @@ class Scheduler:
         self._failures = 0
         self._error = ""
 
+    def totals(self) -> tuple[int, Usage, float | None]:
+        """The steps and the usage so far, and when the run ended."""
+        return self._steps, self.usage, self.result.at if self.result else None
+
     def apply(self, entry: Entry) -> None:
-        if type(entry) is Attempted:
-            self._attempted(self.running[entry.key], entry.outcome, entry.at)
-        elif type(entry) is Streamed:
-            self._emit(Chunks(self.running[entry.key], entry.texts, entry.reasoning))
-        elif type(entry) is Begun:
-            self._begin(entry)
-        elif type(entry) is Ended:
-            self._end(entry)
-        elif type(entry) is Opened:
-            self._open(self.running[entry.key], entry.at)
-        elif type(entry) is Recovered:
-            self.ready = deque(self.running.values())
-            self._emit(Restarted())
+        match entry:
+            case Attempted():
+                self._attempted(self.running[entry.key], entry.outcome, entry.at)
+            case Streamed():
+                self._emit(Chunks(self.running[entry.key], entry.texts, entry.reasoning))
+            case Begun():
+                self._begin(entry)
+            case Ended():
+                self._end(entry)
+            case Opened():
+                self._open(self.running[entry.key], entry.at)
+            case Recovered():
+                self.ready.extend(self.running.values())
+                self._emit(Restarted())
+            case _:
+                self._wait_or_go_on(entry)
+
+    def _wait_or_go_on(self, entry: Asked | Answered | Held | Approved | Paused | Resumed) -> None:
+        match entry:
+            case Asked():
+                job = self.forms[entry.form.token] = self.running[entry.key]
+                job.form = entry.form
+                self._emit(events.FormRequested(job, entry.form))
+            case Answered():
+                job = self.running[entry.key]
+                job.verdict, self.may_resume = entry.outcome, self.paused
+                self._close_form(job)
+                self.ready.append(job)
+            case Held():
+                self.hold = entry.reason
+            case Approved():
+                self.hold, self.approvals, self.may_resume = "", self.approvals + 1, self.paused
+                self.ready.extend(self.running.values())
+            case Paused():
+                self.paused = True
+                forms = [events.FormRequested(job, job.form) for job in self.forms.values() if job.form]
+                self._emit(events.RunPaused(forms, self.hold, self._outputs, self.usage, self._steps, entry.at))
+            case Resumed():
+                self.paused = self.may_resume = False
+                if entry.conversation is not None:
+                    self.scope.owners["conversation"] = dict(entry.conversation)
+                self.ready.clear()
+                self.ready.extend(self.running.values())
+                self._emit(events.RunResumed())
+
+    def _close_form(self, job: Job) -> None:
+        if job.form:
+            self.forms.pop(job.form.token, None)
 
     def _begin(self, entry: Begun) -> None:
-        self.scope.owners |= {"sys": entry.system, "conversation": dict(entry.conversation)}
-        self.scope.owners[self._plan.start_id] = entry.inputs
+        self.origin = entry.origin
+        self.scope.owners |= {"sys": entry.system, "conversation": dict(entry.conversation), entry.entry: entry.inputs}
         self._emit(events.RunStarted(entry.inputs | {f"sys.{name}": value for name, value in entry.system.items()}))
-        self._enter(Frame(self._plan.graph, self.scope, None, ()), entry.at)
+        frame, entries = Frame(self._plan.graph, self.scope, None, ()), self._plan.graph.entries
+        (chosen,) = [step for step in entries if step.id == entry.entry]
+        self._enter(frame, [chosen], entry.at)
+        if len(entries) > 1:
+            self._follow(frame, [(step, False) for step in entries if step is not chosen], chosen, "", entry.at)
 
     def _end(self, entry: Ended) -> None:
         self._stop(lambda job: True, entry.at)
-        error = self._error or entry.error
-        status: Status = "failed" if error else "partial-succeeded" if self._failures else "succeeded"
-        self._emit(events.RunFinished(status, self._outputs, error, self.usage, self._steps, self._failures, entry.at))
+        self.hold, error = "", self._error or entry.error
+        status: Status = (
+            "failed"
+            if error
+            else "stopped"
+            if entry.stopped
+            else "partial-succeeded"
+            if self._failures
+            else "succeeded"
+        )
+        self.result = events.RunFinished(
+            status, self._outputs, error, self.usage, self._steps, self._failures, entry.at
+        )
+        self._emit(self.result)
 
-    def _enter(self, frame: Frame, at: float) -> None:
+    def _enter(self, frame: Frame, entries: list[Step], at: float) -> None:
         if frame.graph.locks:
-            self._emit(FrameOpened(frame))
-        self._follow(frame, [(target, True) for _, target in frame.graph.entries], None, at)
+            self._emit(FrameOpened(frame, entries))
+        self._follow(frame, [(step, True) for step in entries], None, "", at)
 
-    def _follow(self, frame: Frame, edges: list[tuple[Step, bool]], source: Step | None, at: float) -> None:
+    def _follow(
+        self, frame: Frame, edges: list[tuple[Step, bool]], source: Step | None, handle: str, at: float
+    ) -> None:
         """Settle edges, each taken or not. A step starts once none of its own is open and one was taken."""
         for step, taken in edges:  # It grows as steps are skipped.
             if step.incoming > 1:
@@ -85,7 +164,7 @@ class Scheduler:
                 self.ready.append(job)
                 self._emit(events.NodeStarted(job))
             elif source is not None:
-                self._emit(StepSkipped(frame, step, source))
+                self._emit(StepSkipped(frame, step, source, handle))
                 edges += [(target, False) for _, target in step.edges]
 
     def _attempted(self, job: Job, outcome: Outcome, at: float) -> None:
@@ -122,7 +201,7 @@ class Scheduler:
         self._finish(job, status, outcome, at)
         if step.edges:
             edges = [(target, not step.branches or handle == outcome.handle) for handle, target in step.edges]
-            self._follow(frame, edges, step, at)
+            self._follow(frame, edges, step, outcome.handle, at)
         if not frame.running and frame.container is not None:
             self._round_ended(frame.container, frame, None, at)
 
@@ -145,6 +224,7 @@ class Scheduler:
     def _stop(self, chosen: Callable[[Job], bool], at: float) -> None:
         for job in [job for job in reversed(self.running.values()) if chosen(job)]:
             self._finish(job, "stopped", Outcome(), at)
+            self._close_form(job)
             self.stopped.append(job)
             if not job.frame.running and job.frame.graph.locks:
                 self._emit(FrameClosed(job.frame))
@@ -176,7 +256,7 @@ class Scheduler:
         assert job.node.body is not None
         while (scope := job.rounds.next()) is not None:
             self._emit(events.RoundStarted(job, job.rounds_started, at))
-            self._enter(Frame(job.node.body, scope, job, (*job.round, job.rounds_started)), at)
+            self._enter(Frame(job.node.body, scope, job, (*job.round, job.rounds_started)), job.node.body.entries, at)
             job.rounds_started += 1
             job.rounds_running += 1
         if not job.rounds_running:

@@ -75,3 +75,7 @@ class Template:
             else:
                 pieces.append(as_text(require(scope, part)) if len(part) > 1 else placeholders.get(part[0], ""))
         return "".join(pieces)
+
+    def render_markdown(self, scope: Scope) -> str:
+        """For people, to whom a missing variable is nothing."""
+        return "".join([part if isinstance(part, str) else as_markdown(scope.get(part)) for part in self.parts])

@@ -23,7 +23,7 @@ def _gist(event: events.Event) -> str:
     match event:
         case events.NodeFinished() | events.NodeRetried():
             return f"{event.execution.node.id} {_short.repr(event.outcome.failure or event.outcome.outputs)}"
-        case events.NodeStarted() | events.RoundsOpened() | events.RoundStarted():
+        case events.NodeStarted() | events.FormRequested() | events.RoundsOpened() | events.RoundStarted():
             return event.execution.node.id
         case events.NodeSkipped():
             return f"{event.node.id}, because of {event.cause.id}"

@@ -53,12 +53,12 @@ class Ledger:
     async def load(self, app_id: str, app_name: str) -> Quota:
         quota = quota_of(self.settings, app_id, app_name)
         if app_id not in self._spent and (quota.tokens_per_app is not None or quota.cost_per_app is not None):
-            since = _period_start(quota)
+            since = period_start(quota.period)
             self._spent.setdefault(app_id, Spent(*await self._store.spent(app_id, since), since))
         return quota
 
     def spent(self, app_id: str, quota: Quota) -> Spent:
-        since = _period_start(quota)
+        since = period_start(quota.period)
         spent = self._spent.get(app_id, Spent(since=since))
         if spent.since != since:
             spent = self._spent[app_id] = Spent(since=since)
@@ -66,41 +66,45 @@ class Ledger:
 
 
 class QuotaLayer(Layer):
-    """A call's cost is known only when it ends, so the call that passes a quota is paid for. Then the run fails."""
+    """A call's cost is known only when it ends, so the call that passes a quota is paid for.
+
+    Then the run fails, or pauses."""
 
     def __init__(self, run: Run, ledger: Ledger) -> None:
         super().__init__(run)
         self._ledger = ledger
         self._quota = quota_of(ledger.settings, run.app_id, run.app_name)
-        self._own = Spent()
 
     def before_run(self) -> None:
-        self._charge(self.run.usage)  # Not zero after a recovery.
+        self._own = Spent()
+        self._own.add(self.run.usage)  # Not zero after a pause or a crash.
+        self._check_run()
 
     def after_node(self, execution: Execution, outcome: Outcome | None) -> None:
         if outcome and outcome.usage:
-            self._charge(outcome.usage)
+            quota, app = self._quota, self._ledger.spent(self.run.app_id, self._quota)
+            self._own.add(outcome.usage)
+            app.add(outcome.usage)
+            self._check_run()
+            if not self.run.approvals:
+                self._check("app", app, quota.tokens_per_app, quota.cost_per_app, 1)
 
-    def _charge(self, usage: Usage) -> None:
-        if not usage.tokens:
-            return
-        quota, app = self._quota, self._ledger.spent(self.run.app_id, self._quota)
-        self._own.add(usage)
-        app.add(usage)
-        for who, spent, tokens, cost in (
-            ("run", self._own, quota.tokens_per_run, quota.cost_per_run),
-            ("app", app, quota.tokens_per_app, quota.cost_per_app),
-        ):
-            if tokens is not None and spent.tokens > tokens:
-                self.run.fail(f"The {who} passed its quota of {tokens:,} tokens (quota.tokens_per_{who}).")
-            if cost is not None and spent.cost > cost:
-                self.run.fail(f"The {who} passed its quota of ${plain(cost)} (quota.cost_per_{who}).")
+    def _check_run(self) -> None:
+        """Each approval grants the run's quota once more."""
+        self._check("run", self._own, self._quota.tokens_per_run, self._quota.cost_per_run, 1 + self.run.approvals)
+
+    def _check(self, who: str, spent: Spent, tokens: int | None, cost: Decimal | None, times: int) -> None:
+        halt = self.run.pause if self._quota.when_passed == "pause" else self.run.fail
+        if tokens is not None and spent.tokens > tokens * times:
+            halt(f"The {who} passed its quota of {tokens * times:,} tokens (quota.tokens_per_{who}).")
+        if cost is not None and spent.cost > cost * times:
+            halt(f"The {who} passed its quota of ${plain(cost * times)} (quota.cost_per_{who}).")
 
 
 def _reached(cost: Decimal, limit: Decimal | None) -> bool:
     return limit is not None and cost >= limit and cost > 0
 
 
-def _period_start(quota: Quota) -> float:
+def period_start(period: str) -> float:
     midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    return (midnight.replace(day=1) if quota.period == "month" else midnight).timestamp()
+    return (midnight.replace(day=1) if period == "month" else midnight).timestamp()

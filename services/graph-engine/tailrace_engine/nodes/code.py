@@ -9,7 +9,7 @@ from pydantic import AfterValidator
 from tailrace.executions import Outcome
 from tailrace.sandbox.v1 import service_pb2 as pb
 from tailrace_dsl.fields import Shape, Text
-from tailrace_engine.core.behaviour import Call, Need, Waiting, keeping
+from tailrace_engine.core.behaviour import Call, Doubt, Need, Waiting, keeping
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.nodes import python_source
 from tailrace_engine.nodes.bindings import Binding, selectors_of
@@ -34,7 +34,7 @@ class Code(Waiting):
         self.needs = [Need("sandbox", "code"), *(Need("package", name) for name in packages)]
         # JavaScript is parsed only in the sandbox.
         if config.code_language == "python3" and (problem := python_source.syntax_problem(config.code)):
-            self.doubts = [f"The code does not parse at its line {problem[0]}: {problem[1]}"]
+            self.doubts = [Doubt(f"The code does not parse at its line {problem[0]}: {problem[1]}")]
         self._config = config
         self._selectors = selectors_of(config.variables)
         self._sandbox = sandbox

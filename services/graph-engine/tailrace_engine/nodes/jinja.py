@@ -7,7 +7,7 @@ from collections.abc import Collection
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
 from tailrace.executions import Values
-from tailrace_engine.core.behaviour import Need
+from tailrace_engine.core.behaviour import Doubt, Need
 from tailrace_engine.sandbox import Sandbox
 
 _environment = Environment()
@@ -21,9 +21,9 @@ class Jinja:
         try:
             self._parts = _substitutions(source, names)
         except TemplateSyntaxError as error:
-            self.doubts = [f"The Jinja does not parse at its line {error.lineno}: {error.message}"]
+            self.doubts = [Doubt(f"The Jinja does not parse at its line {error.lineno}: {error.message}")]
         except (RecursionError, ValueError):
-            self.doubts = ["The Jinja nests too deeply, or has a number that is too long"]
+            self.doubts = [Doubt("The Jinja nests too deeply, or has a number that is too long")]
         self.needs = [Need("sandbox", "jinja")] if self._parts is None else []
 
     def fill(self, variables: Values) -> str:

@@ -70,16 +70,15 @@ class Config(Shape):
 
 class Start(Inline):
     def __init__(self, config: Config, *, node: Node) -> None:
-        self._id = node.id
+        self.id = node.id
         self.inputs = config.variables
-        self.file_inputs = [declared for declared in config.variables if declared.type in ("file", "file-list")]
 
     def check(self, given: Values) -> Values:
         """Raises InputError. Undeclared inputs are dropped, and files are only named so far."""
         return {declared.variable: declared.check(given.get(declared.variable)) for declared in self.inputs}
 
     def compute(self, scope: Scope) -> Outcome:
-        inputs = scope.owners[self._id]
+        inputs = scope.owners[self.id]
         return Outcome(inputs, inputs)
 
 

@@ -20,14 +20,17 @@ from tailrace_engine.nodes import (
     end,
     extractor,
     http_request,
+    human_input,
     if_else,
     iteration,
     list_operator,
     llm,
     loop,
+    schedule,
     start,
     template,
     unsupported,
+    webhook,
 )
 
 
@@ -45,6 +48,7 @@ NODE_TYPES: Mapping[str, NodeType] = {
     "document-extractor": NodeType(document_extractor.Config, document_extractor.DocumentExtractor),
     "end": NodeType(end.Config, end.End),
     "http-request": NodeType(http_request.Config, http_request.HttpRequest, retries=True),
+    "human-input": NodeType(human_input.Config, human_input.HumanInput),
     "if-else": NodeType(if_else.Config, if_else.IfElse),
     "iteration": NodeType(iteration.Config, iteration.Iteration),
     "iteration-start": NodeType(Shape, loop.Marker),
@@ -57,6 +61,8 @@ NODE_TYPES: Mapping[str, NodeType] = {
     "question-classifier": NodeType(classifier.Config, classifier.Classifier),
     "start": NodeType(start.Config, start.Start),
     "template-transform": NodeType(template.Config, template.build),
+    "trigger-schedule": NodeType(schedule.Config, schedule.Schedule),
+    "trigger-webhook": NodeType(webhook.Config, webhook.Webhook),
     "variable-aggregator": NodeType(aggregator.Config, aggregator.Aggregator),
 }
 

@@ -6,8 +6,7 @@ import asyncio
 from typing import Any
 
 from tailrace.executions import Values
-from tailrace.files import File
-from tailrace_engine.compiler import Program
+from tailrace.files import File, is_file
 from tailrace_engine.core.behaviour import NodeError
 from tailrace_engine.nodes.start import Input, InputError
 from tailrace_engine.tools import Tools
@@ -15,40 +14,57 @@ from tailrace_files import FileError, Owner, Storage
 
 
 class Attachments:
+    """Its methods raise InputError."""
+
     def __init__(self, storage: Storage, tools: Tools) -> None:
         self._storage = storage
         self._tools = tools
 
-    async def resolve(
-        self, program: Program, checked: Values, files: list[Any], owner: Owner
-    ) -> tuple[Values, list[File]]:
-        """The inputs with their files, and `sys.files`. Raises InputError."""
-        for declared in program.start.file_inputs:
-            if isinstance(named := checked[declared.variable], list):
-                checked = checked | {declared.variable: await self._files(declared, named, owner)}
-            elif named:
-                checked = checked | {declared.variable: await self._file(declared, named, owner)}
-        if files and program.attachments is None:
+    async def for_inputs(self, declared: list[Input], checked: Values, owner: Owner, reader: str = "") -> Values:
+        """`reader` is the run's user, if another has sent the files."""
+        for one in declared:
+            if one.type == "file-list" and checked[one.variable]:
+                files = await asyncio.gather(
+                    *(self._file(one, named, owner, reader) for named in checked[one.variable])
+                )
+                checked = checked | {one.variable: files}
+            elif one.type == "file" and checked[one.variable]:
+                checked = checked | {one.variable: await self._file(one, checked[one.variable], owner, reader)}
+        return checked
+
+    async def for_message(self, declared: Input | None, named: list[Any], owner: Owner) -> list[File]:
+        if not named:
+            return []
+        if declared is None:
             raise InputError("The app takes no files: features.file_upload is off.")
-        if files and program.attachments:
-            files = await self._files(program.attachments, program.attachments.check(files), owner)
-        return checked, files
+        files: list[File] = (await self.for_inputs([declared], {"files": declared.check(named)}, owner))["files"]
+        return files
 
-    async def _files(self, declared: Input, named: list[Values], owner: Owner) -> list[File]:
-        return await asyncio.gather(*(self._file(declared, one, owner) for one in named))
+    def relinked(self, variables: Values) -> Values:
+        """A conversation outlasts the links of the files in its variables."""
+        return {name: self._relinked(value) for name, value in variables.items()}
 
-    async def _file(self, declared: Input, named: Values, owner: Owner) -> File:
-        upload_id, url = (
+    def _relinked(self, value: Any) -> Any:
+        if isinstance(value, list) and value and is_file(value[0]):
+            return list(map(self._relinked, value))
+        return value | {"url": self._storage.links.renew(str(value.get("url")))} if is_file(value) else value
+
+    async def _file(self, declared: Input, named: Values, owner: Owner, reader: str) -> File:
+        file_id, url = (
             named.get("upload_file_id") or named.get("related_id"),
             named.get("url") or named.get("remote_url"),
         )
-        is_remote = bool(url) and (not upload_id or named.get("transfer_method") == "remote_url")
+        is_remote = bool(url) and (not file_id or named.get("transfer_method") == "remote_url")
         declared.check_method("remote_url" if is_remote else "local_file")
         try:
-            file = await (
-                self._tools.fetch_file(owner, str(url)) if is_remote else self._storage.find(str(upload_id), *owner)
-            )
+            if is_remote and not is_file(named):
+                file = await self._tools.fetch_file(owner, str(url))
+            else:
+                file = await self._storage.find(str(file_id), *owner)
+            declared.check_kind(file)
+            if reader not in ("", owner.user):
+                chunks = self._storage.chunks(file["id"], *owner)
+                file = await self._storage.put(owner._replace(user=reader), file["filename"], file["mime_type"], chunks)
         except (FileError, NodeError) as error:
             raise InputError(f"The file for {declared.variable} cannot be used. {error}") from None
-        declared.check_kind(file)
         return file

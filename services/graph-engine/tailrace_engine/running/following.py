@@ -5,40 +5,62 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from tailrace.events import RunFinished
+from tailrace.events import RunFinished, RunPaused
 from tailrace_engine.core.fold import Cursor, Page
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.tap import Tap
-from tailrace_rpc.refusals import unavailable
 
 
-async def follow(runs: Runs, replay: Replay, cursor: Cursor, tap: Tap | None = None) -> AsyncGenerator[Page]:
-    """Every event after the cursor, once, to the run's end. Pass a tap that has been on the run since the cursor."""
+async def follow(
+    runs: Runs, replay: Replay, cursor: Cursor, tap: Tap | None = None, through_pauses: bool = False
+) -> AsyncGenerator[Page]:
+    """Every event after the cursor, once, to the run's end or to a pause that still lasts when it is sent.
+
+    A tap must have been on the run since the cursor.
+    """
+    sent_pause = False
     async with aclosing(_overlapping(runs, replay, tap)) as pages:
         async for page in pages:
-            if (unseen := page.after(cursor)).events:
-                cursor = unseen.end
+            if page is None and sent_pause and not through_pauses:
+                return
+            if page and (unseen := page.after(cursor)).events:
+                cursor, sent_pause = unseen.end, type(unseen.events[-1]) is RunPaused
                 yield unseen
-            if page.events and type(page.events[-1]) is RunFinished:
+            if page and page.events and type(page.events[-1]) is RunFinished:
                 return
 
 
-async def _overlapping(runs: Runs, replay: Replay, tap: Tap | None) -> AsyncGenerator[Page]:
+async def present(runs: Runs, replay: Replay) -> tuple[Replay, Cursor]:
+    """Where a follower starts that wants nothing of the past. Of a finished run, it gets the last event."""
+    if live := runs.live.get(replay.header.id):
+        return replay, live.feed.released
+    await replay.skip_to_end()
+    epoch, position = replay.fold.cursor
+    return (
+        (replay.anew(), Cursor(epoch, position - 1)) if replay.fold.scheduler.result else (replay, replay.fold.cursor)
+    )
+
+
+async def _overlapping(runs: Runs, replay: Replay, tap: Tap | None) -> AsyncGenerator[Page | None]:
+    """Pages that leave no gap, and may repeat. None says that there is nothing more just now."""
+    run_id = replay.header.id
     try:
         while True:
             if tap:
                 async for page in tap.pages():
                     yield page
+                    yield None
             # Tapping first leaves no gap: once the run has settled, the journal has all that the tap has not.
-            live = runs.live(replay.header.id)
+            live, arrival = runs.live.get(run_id), runs.arrival(run_id)
             tap = Tap(live.feed) if live else None
             if live:
                 await live.settled()
-            async for page in runs.catch_up(replay):
+            async for page in replay.catch_up():
                 yield page
+            yield None
             if tap is None:
-                raise unavailable("The run was interrupted. It goes on at the engine's next start.")
+                await arrival.wait()
     finally:
         if tap:
             tap.close()

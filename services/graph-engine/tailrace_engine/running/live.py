@@ -1,113 +1,161 @@
-"""A run that this engine is running: its runner, the tail of its journal, and its feed."""
+"""A run in memory: its state, the tail of its journal, its feed, and while it works, its runner."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
-from sqlalchemy import Table
-
-from tailrace.events import RunFinished
+from tailrace.executions import Outcome
 from tailrace_engine.core.behaviour import Turn
-from tailrace_engine.core.entries import Entry, Streamed
+from tailrace_engine.core.entries import Attempted, Entry, Streamed
 from tailrace_engine.core.fold import Cursor, Page
+from tailrace_engine.core.frames import Job
 from tailrace_engine.layers.onion import LayerFactory
 from tailrace_engine.running.feed import Feed
+from tailrace_engine.running.precedents import Precedents
+from tailrace_engine.running.projection import Projection
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runner import Identity, Runner
 from tailrace_engine.store import schema
-from tailrace_engine.store.commits import Committer
-from tailrace_engine.store.conversations import Conversation, ConversationStore
-from tailrace_engine.store.runs import run_row
-from tailrace_engine.store.vault import Vault
+from tailrace_engine.store.commits import Rows
+from tailrace_engine.store.runs import RequestKey
+from tailrace_engine.store.stores import Stores
 from tailrace_rpc.refusals import Refusal, unavailable
 
 # Chunks ride along with the next commit, and ask for their own only when this many have gathered.
 _LUMP = 256
 
+# Why a run leaves memory: it has paused or ended, its commit failed, its state broke, or the engine stops.
+Parting = Literal["rested", "lost", "broke", "closed"]
+
 
 @dataclass(frozen=True)
 class Surroundings:
-    committer: Committer
-    conversations: ConversationStore
-    vault: Vault
+    stores: Stores
     layers: Iterable[LayerFactory]
     value_bytes: int
 
 
 class LiveRun:
-    def __init__(self, state: Replay, surroundings: Surroundings, on_gone: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        state: Replay,
+        surroundings: Surroundings,
+        on_parting: Callable[[LiveRun, Parting], None],
+        key: RequestKey | None = None,
+    ) -> None:
         """`state` has read all that the journal holds, which for a new run is nothing."""
-        self.feed = Feed()
-        self._state = state
+        self.state = state
+        self.feed = Feed(state.fold.cursor)
+        self.turn: asyncio.Lock | None = None
+        """The lock of its conversation, while it has that."""
+        self.precedents: Precedents | None = None
+        self.advanced = asyncio.Event() if state.batches else None
+        """Set once a run that was loaded has committed another outcome, or has left."""
         self._surroundings = surroundings
-        self._on_gone = on_gone
+        self._on_parting = on_parting
+        self._projection = Projection(state, surroundings.stores, key)
+        self._runner: Runner | None = None
         self._entries: list[Entry] = []
         self._chunks = 0
-        self._result: RunFinished | None = None
-        self._gone = False
+        self._refusal: Refusal | None = None
+        self.gone = False
         self._waiting: list[asyncio.Future[None]] = []
-        # Of the commit under way: how far it reaches, who waits for it, and whether it is the last.
+        # Of the commit under way: how far it reaches, who waits for it, and whether the run advanced in it.
         self._taken: tuple[Cursor, list[asyncio.Future[None]], bool] = Cursor(), [], False
-        header = state.header
-        identity = Identity(header.id, header.app_id, state.version.program.name, header.end_user)
-        self.runner = Runner(identity, state.fold, self, surroundings.layers, self._history, surroundings.value_bytes)
+
+    @property
+    def working(self) -> bool:
+        return self._runner is not None and not self._runner.over
+
+    def work(self, entry: Entry | None) -> None:
+        """Begin a stretch of work."""
+        header, surroundings = self.state.header, self._surroundings
+        identity = Identity(header.id, header.app_id, self.state.version.program.name, header.end_user)
+        self._runner = Runner(identity, self.state.fold, self, surroundings.layers, surroundings.value_bytes)
+        self._runner.work(entry)
+
+    def apply(self, entry: Entry) -> None:
+        """For what comes from outside the run."""
+        if self._runner and not self._runner.over:
+            self._runner.work(entry)
+        else:
+            self.state.fold.apply(entry)
+            self.record([entry], self.state.fold.take())
 
     def record(self, entries: list[Entry], page: Page) -> None:
-        if type(entries[-1]) is Streamed:
-            self._add_chunks(entries[-1])
+        if type(entries[0]) is Streamed:
+            self._add_chunks(entries[0])
         else:
             self._entries += entries
-            self._surroundings.committer.request(self)
-            if page.events and type(page.events[-1]) is RunFinished:
-                self._result = page.events[-1]
+            self._surroundings.stores.committer.request(self)
         self.feed.add(page)
 
     async def settled(self) -> None:
-        if not self._gone:
-            self._waiting.append(asyncio.get_running_loop().create_future())
-            self._surroundings.committer.request(self)
-            await self._waiting[-1]
+        """Raises Refusal if what was recorded will not be stored."""
+        if not self.gone:
+            self._waiting.append(waiter := asyncio.get_running_loop().create_future())
+            self._surroundings.stores.committer.request(self)
+            await waiter
+        if self._refusal:
+            raise self._refusal
 
-    def take(self) -> dict[Table, dict[str, Any]]:
+    async def history(self, most_turns: int) -> list[Turn]:
+        number = self.state.fold.scheduler.scope.get(("sys", "dialogue_count"), 1)
+        if most_turns < 1 or number == 1:
+            return []
+        return await self._surroundings.stores.conversations.history(
+            self.state.header.conversation_id, number, most_turns
+        )
+
+    def precedent(self, job: Job) -> Outcome | None:
+        return self.precedents.find(job) if self.precedents else None
+
+    def take(self) -> Rows:
         entries, self._entries, self._chunks = self._entries, [], 0
-        self._taken, self._waiting = (self.feed.end, self._waiting, self._result is not None), []
-        state, rows = self._state, {}
-        if not entries or self._gone:
+        advanced = bool(self.advanced and not self.advanced.is_set() and any(type(one) is Attempted for one in entries))
+        self._taken, self._waiting = (self.feed.end, self._waiting, advanced), []
+        if not entries or self.gone:
             return {}
-        if state.batches == 0 or self._result:
-            rows[schema.runs] = run_row(state.header, self._result)
-            if state.header.conversation_id:
-                rows |= self._conversation_rows()
-        stored = self._surroundings.vault.pack(state.codec.encode(entries), state.version.sealed)
-        rows[schema.journal] = {"run_id": state.header.id, "sequence": state.batches, "entries": stored}
+        state, rows = self.state, self._projection.changes(self.turn is not None, advanced)
+        stored = self._surroundings.stores.vault.pack(state.codec.encode(entries), state.version.sealed)
+        rows[schema.journal] = [{"run_id": state.header.id, "sequence": state.batches, "entries": stored}]
         state.batches += 1
         return rows
 
     def committed(self) -> None:
-        reach, waiting, last = self._taken
-        if not self._gone:
-            self.feed.release(reach)
-            _wake(waiting)
-            if last:
-                self._leave()
+        reach, waiting, advanced = self._taken
+        _wake(waiting)
+        if self.gone:
+            return
+        self.feed.release(reach)
+        if advanced and self.advanced:
+            self.advanced.set()
+        if not self._entries and self.state.status not in ("running", "queued"):
+            self.leave("rested")
 
-    def lost(self) -> None:
-        self.abandon(unavailable("The run cannot be stored. If it had begun, it goes on at the engine's next start."))
+    def lost(self, refusal: Refusal) -> None:
+        self.leave("lost", refusal)
 
-    def abandon(self, refusal: Refusal) -> None:
-        """Leave the run to the next recovery."""
-        if not self._gone:
-            self.runner.interrupt()
-            self.feed.fail(refusal)
-            self._leave()
+    def broke(self) -> None:
+        self.leave("broke", unavailable("The run met a fault in the engine."))
 
-    def _leave(self) -> None:
-        self._gone = True
+    def interrupt(self) -> None:
+        if self._runner:
+            self._runner.interrupt()
+
+    def leave(self, parting: Parting, refusal: Refusal | None = None) -> None:
+        if self.gone:
+            return
+        self.gone, self._refusal = True, refusal
+        self.interrupt()
+        self.feed.close(refusal)
         _wake([*self._taken[1], *self._waiting])
-        self._on_gone()
+        if self.advanced:
+            self.advanced.set()
+        self._on_parting(self, parting)
 
     def _add_chunks(self, entry: Streamed) -> None:
         last = self._entries[-1] if self._entries else None
@@ -117,26 +165,7 @@ class LiveRun:
             self._entries.append(Streamed(entry.key, entry.texts.copy(), entry.reasoning))
         self._chunks += len(entry.texts)
         if self._chunks >= _LUMP:
-            self._surroundings.committer.request(self)
-
-    def _conversation_rows(self) -> dict[Table, dict[str, Any]]:
-        header, fold, sealed = self._state.header, self._state.fold, self._state.version.sealed
-        store, scope = self._surroundings.conversations, fold.scheduler.scope
-        number = scope.get(("sys", "dialogue_count"))
-        conversation = Conversation(number, scope.all_of("conversation"))
-        at = self._result.at if self._result else header.created_at
-        rows = {schema.conversations: store.conversation_row(header, conversation, at, sealed)}
-        if self._result:
-            answer = fold.plan.secrets.mask(fold.gate.text) if fold.plan.secrets else fold.gate.text
-            rows[schema.messages] = store.message_row(
-                header, number, Turn(scope.get(("sys", "query")), answer, scope.get(("sys", "files"))), sealed
-            )
-        return rows
-
-    async def _history(self, most_turns: int) -> list[Turn]:
-        if most_turns < 1 or self._state.fold.scheduler.scope.get(("sys", "dialogue_count"), 1) == 1:
-            return []
-        return await self._surroundings.conversations.history(self._state.header.conversation_id, most_turns)
+            self._surroundings.stores.committer.request(self)
 
 
 def _wake(futures: list[asyncio.Future[None]]) -> None:

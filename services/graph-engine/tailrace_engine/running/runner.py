@@ -1,11 +1,15 @@
-"""Does what the scheduler asks, and feeds each outcome back to it. One task for each waiting node, and no more."""
+"""Does what the scheduler asks, and feeds each outcome back to it. One task for each waiting node, and no more.
+
+A runner serves one stretch of a run: from its start, recovery or resumption to its pause or end.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import contextvars
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+import secrets
+from collections.abc import Iterable
 from time import time
 from traceback import format_tb
 from typing import NamedTuple, Protocol
@@ -13,13 +17,13 @@ from typing import NamedTuple, Protocol
 from tailrace.events import RunFinished
 from tailrace.executions import Failure, Outcome
 from tailrace.usage import Usage
-from tailrace_engine.core.behaviour import Inline, NodeError, Turn, Waiting
-from tailrace_engine.core.entries import Attempted, Ended, Entry, Opened, Streamed
+from tailrace_engine.core.behaviour import Asking, Container, Inline, NodeError, Turn, Waiting
+from tailrace_engine.core.entries import Asked, Attempted, Ended, Entry, Held, Opened, Paused, Streamed
 from tailrace_engine.core.fold import Fold, Page
 from tailrace_engine.core.frames import Job
-from tailrace_engine.ids import execution_id
 from tailrace_engine.layers.onion import LayerFactory, Onion
 from tailrace_engine.running.sizes import Sizes
+from tailrace_rpc.ids import derived_id
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +31,22 @@ log = logging.getLogger(__name__)
 _SLICE_SECONDS = 0.001
 
 
-class Sink(Protocol):
-    """Where a run's entries and events go."""
+class Home(Protocol):
+    """What a runner needs of the run that it serves."""
 
     def record(self, entries: list[Entry], page: Page) -> None:
         """Entries, and the events that came of them."""
 
     async def settled(self) -> None:
         """Returns when all that was recorded is committed."""
+
+    async def history(self, most_turns: int) -> list[Turn]: ...
+
+    def precedent(self, job: Job) -> Outcome | None:
+        """An outcome of the run that this one is a fork of, if it still holds."""
+
+    def broke(self) -> None:
+        """The run's state in memory cannot be trusted."""
 
 
 class Identity(NamedTuple):
@@ -46,77 +58,82 @@ class Identity(NamedTuple):
 
 class Runner:
     def __init__(
-        self,
-        identity: Identity,
-        fold: Fold,
-        sink: Sink,
-        layers: Iterable[LayerFactory],
-        history: Callable[[int], Awaitable[list[Turn]]],
-        value_bytes: int,
+        self, identity: Identity, fold: Fold, home: Home, layers: Iterable[LayerFactory], value_bytes: int
     ) -> None:
-        self._sizes = Sizes(value_bytes)
         self.id, self.app_id, self.app_name, self.user = identity
-        self.history = history
+        self.home = home
+        self.over = False
         self._fold = fold
         self._scheduler = fold.scheduler
-        self._sink = sink
+        self._sizes = Sizes(value_bytes)
         self._loop = asyncio.get_running_loop()
         self._entries: list[Entry] = []
         self._tasks: dict[Job, asyncio.Task[None]] = {}
         # The context of each job that has begun an attempt and not ended it, and under None, the run's.
         self._contexts: dict[Job | None, contextvars.Context] = {None: contextvars.copy_context()}
         self._error = ""
-        self._over = False
+        self._hold = ""
         self._layers = Onion(self, layers)
+        self._contexts[None].run(self._layers.call, self._layers.before_run)
 
     @property
     def usage(self) -> Usage:
         return self._scheduler.usage
 
-    def start(self, entry: Entry) -> None:
-        """`Begun` for a new run, or `Recovered` for one whose journal the fold has been fed."""
-        self._contexts[None].run(self._layers.call, self._layers.before_run)
-        self._apply(entry)
-        self._work()
+    @property
+    def approvals(self) -> int:
+        return self._scheduler.approvals
 
     def fail(self, reason: str) -> None:
         if not self._error:
             self._error = reason or "A layer failed the run."
-            self._loop.call_soon(self._work)
+            self._loop.call_soon(self.work)
+
+    def pause(self, reason: str) -> None:
+        self._hold = reason or "A layer paused the run."
+
+    def work(self, entry: Entry | None = None) -> None:
+        """Apply an entry, and then do what can be done."""
+        if self.over:
+            return
+        try:
+            if entry is not None:
+                self._apply(entry)
+            self._advance()
+            self._record()
+        except Exception as error:
+            _log_fault(f"Run {self.id}", error)
+            self.home.broke()
 
     def interrupt(self) -> None:
         """Stop working, and leave the run as its journal has it."""
-        if not self._over:
+        if not self.over:
             self._close(None)
 
     def stream(self, job: Job, texts: list[str], reasoning: bool) -> None:
-        if not (job.over or self._over):
+        if not (job.over or self.over):
             self._apply(Streamed(job.key, texts, reasoning))
             self._record()
 
-    def _work(self) -> None:
-        if self._over:
-            return
-        ready, stopped = self._scheduler.ready, self._scheduler.stopped
-        now = time()
-        began = now
-        while ready and not self._error:
-            if not 0 <= now - began < _SLICE_SECONDS:
-                self._loop.call_soon(self._work)
+    def _advance(self) -> None:
+        scheduler, ready = self._scheduler, self._scheduler.ready
+        now = began = time()
+        while True:
+            while scheduler.stopped:
+                self._cancel(scheduler.stopped.popleft())
+            if not ready or self._error:
                 break
-            job = ready.popleft()
-            if not job.over:
+            if not 0 <= now - began < _SLICE_SECONDS:
+                self._loop.call_soon(self.work)
+                return
+            if not (job := ready.popleft()).over:
                 now = self._do(job)
-            while stopped:
-                self._cancel(stopped.pop(0))
-        while stopped:
-            self._cancel(stopped.pop(0))
-        if self._error or not self._scheduler.running:
+        if scheduler.result is None and (self._error or not scheduler.running):
             self._apply(Ended(time(), self._error))
-            result = self._fold.events[-1]
-            assert isinstance(result, RunFinished)
-            self._close(result)
-        self._record()
+        elif scheduler.result is None and not self._tasks:
+            self._apply(Paused(time()))
+        if scheduler.result or scheduler.paused:
+            self._close(scheduler.result)
 
     def _do(self, job: Job) -> float:
         """Take a job as far as it goes without waiting. Gives the time."""
@@ -127,20 +144,47 @@ class Runner:
             if outcome is not None:
                 self._apply(Attempted(now, job.key, outcome))
             return now
+        if job.verdict is not None:
+            self._conclude(job, self._sizes.check(job.verdict))
+        elif isinstance(behaviour, Container):
+            if self._enter(job) and job.rounds is None:
+                self._apply(Opened(time(), job.key))
+        elif job.form is None and job not in self._tasks:
+            self._attempt(job)
+        return time()
+
+    def _attempt(self, job: Job) -> None:
+        behaviour = job.node.behaviour
+        if (precedent := self.home.precedent(job)) is not None:
+            self._conclude(job, precedent)
+        elif isinstance(behaviour, Asking):
+            try:
+                form = behaviour.ask(job.frame.scope, secrets.token_urlsafe(16), time())
+            except NodeError as error:
+                self._conclude(job, error.outcome)
+            else:
+                self._apply(Asked(time(), job.key, form))
+        elif isinstance(behaviour, Waiting) and not self._is_held() and self._enter(job) and not self._is_held():
+            self._tasks[job] = self._loop.create_task(self._perform(job, behaviour), context=self._contexts[job])
+
+    def _is_held(self) -> bool:
+        if self._hold and not self._scheduler.hold:
+            self._apply(Held(time(), self._hold))
+        self._hold = ""
+        return bool(self._scheduler.hold)
+
+    def _enter(self, job: Job) -> bool:
+        """Give an attempt its context, and pass it in through the layers. False if one of them ended the run."""
         if job not in self._contexts:
             self._contexts[job] = self._contexts[job.container].copy()
             self._contexts[job].run(self._layers.call, self._layers.before_node, job)
-        if self._error:
-            pass
-        elif isinstance(behaviour, Waiting):
-            self._tasks[job] = self._loop.create_task(self._perform(job, behaviour), context=self._contexts[job])
-        elif job.verdict is not None:
-            verdict = self._sizes.check(job.verdict)
-            self._contexts.pop(job).run(self._after_node, job, verdict)
-            self._apply(Attempted(time(), job.key, verdict))
-        elif job.rounds is None:
-            self._apply(Opened(time(), job.key))
-        return time()
+        return not self._error
+
+    def _conclude(self, job: Job, outcome: Outcome) -> None:
+        """For an outcome that is known without an attempt."""
+        if self._enter(job):
+            self._contexts.pop(job).run(self._after_node, job, outcome)
+            self._apply(Attempted(time(), job.key, outcome))
 
     def _compute(self, job: Job, behaviour: Inline) -> Outcome | None:
         layers = self._layers
@@ -158,33 +202,25 @@ class Runner:
             if job.retries:
                 await asyncio.sleep(job.node.recourse.retry_seconds)
             if behaviour.has_effects:
-                await self._sink.settled()
+                await self.home.settled()
             outcome = self._sizes.check(await behaviour.perform(job.frame.scope, _Call(self, job)))
         except Exception as error:
             outcome = self._failed(job, error)
         if self._tasks.pop(job, None):
             del self._contexts[job]
             self._after_node(job, outcome)
-            self._apply(Attempted(time(), job.key, outcome))
-            self._work()
+            self.work(Attempted(time(), job.key, outcome))
 
     def _failed(self, job: Job, error: Exception) -> Outcome:
         if isinstance(error, NodeError):
             return error.outcome
-        # The traceback only: the message could quote a secret.
-        log.error(
-            "Node %s of run %s raised %s\n%s",
-            job.node.id,
-            self.id,
-            type(error),
-            "".join(format_tb(error.__traceback__)),
-        )
+        _log_fault(f"Node {job.node.id} of run {self.id}", error)
         return Outcome(failure=Failure(type(error).__name__, f"Unexpected {type(error).__name__}: {error}"))
 
     def _after_node(self, job: Job, outcome: Outcome | None) -> None:
         if self._layers.after_node:
-            secrets = self._fold.plan.secrets
-            self._layers.call(self._layers.after_node, job, secrets.mask(outcome) if secrets else outcome)
+            hidden = self._fold.plan.secrets
+            self._layers.call(self._layers.after_node, job, hidden.mask(outcome) if hidden else outcome)
 
     def _apply(self, entry: Entry) -> None:
         self._entries.append(entry)
@@ -197,7 +233,7 @@ class Runner:
     def _record(self) -> None:
         if self._entries:
             entries, self._entries = self._entries, []
-            self._sink.record(entries, self._fold.take())
+            self.home.record(entries, self._fold.take())
 
     def _cancel(self, job: Job) -> None:
         if task := self._tasks.pop(job, None):
@@ -206,11 +242,17 @@ class Runner:
             context.run(self._after_node, job, None)
 
     def _close(self, result: RunFinished | None) -> None:
-        self._over = True
+        self.over = True
         for job in reversed(list(self._contexts)):
             if job is not None:
                 self._cancel(job)
-        self._contexts[None].run(self._layers.call, self._layers.after_run, result)
+        hidden = self._fold.plan.secrets
+        self._contexts[None].run(self._layers.call, self._layers.after_run, hidden.mask(result) if hidden else result)
+
+
+def _log_fault(subject: str, error: Exception) -> None:
+    # Without the error's message, which could quote a secret.
+    log.error("%s raised %s. Traceback:\n%s", subject, type(error).__name__, "".join(format_tb(error.__traceback__)))
 
 
 class _Call(NamedTuple):
@@ -223,10 +265,10 @@ class _Call(NamedTuple):
 
     @property
     def idempotency_key(self) -> str:
-        return execution_id(self.runner.id, self.job.index)
+        return derived_id(self.runner.id, self.job.index)
 
     def stream(self, texts: list[str], reasoning: bool = False) -> None:
         self.runner.stream(self.job, texts, reasoning)
 
     async def history(self, most_turns: int) -> list[Turn]:
-        return await self.runner.history(most_turns)
+        return await self.runner.home.history(most_turns)

@@ -1,182 +1,186 @@
-"""Starts runs, picks up unfinished ones, and knows which are live."""
+"""Knows which runs are in memory, brings others there from their journals, and sets them to work."""
 
 from __future__ import annotations
 
 import asyncio
+import contextvars
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
 from weakref import WeakValueDictionary
 
-from grpc import StatusCode
-
-from tailrace.executions import Values
-from tailrace_dsl.value_types import fits
-from tailrace_engine.catalog import Catalog, Version
-from tailrace_engine.core.entries import Begun, Recovered
-from tailrace_engine.core.fold import Page
-from tailrace_engine.ids import new_id
+from tailrace_engine.catalog import Catalog
+from tailrace_engine.compiler import Program
+from tailrace_engine.core.entries import Ended, Recovered, Resumed
 from tailrace_engine.layers.quota import Ledger
-from tailrace_engine.needs import Needs
-from tailrace_engine.nodes.start import InputError
-from tailrace_engine.running.attachments import Attachments
-from tailrace_engine.running.feed import Feed
-from tailrace_engine.running.live import LiveRun, Surroundings
+from tailrace_engine.running.live import LiveRun, Parting, Surroundings
+from tailrace_engine.running.locks import Locks
+from tailrace_engine.running.precedents import Precedents
 from tailrace_engine.running.replay import Replay
-from tailrace_engine.store.conversations import Conversation
-from tailrace_engine.store.runs import Header, RunStore
-from tailrace_files import Owner
-from tailrace_rpc.refusals import Refusal, invalid, not_found, unavailable
+from tailrace_engine.store.runs import Header, RequestKey
+from tailrace_rpc.refusals import Refusal, not_found, unavailable
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
 _SHUTTING_DOWN = "The engine is shutting down. Runs that have begun go on at its next start."
-
-
-class Request(NamedTuple):
-    user: str
-    inputs: Values
-    files: list[Any]
-    query: str
-    conversation_id: str
+_RETRY_SECONDS = 1
 
 
 class Runs:
-    def __init__(
-        self,
-        catalog: Catalog,
-        store: RunStore,
-        needs: Needs,
-        ledger: Ledger,
-        attachments: Attachments,
-        surroundings: Surroundings,
-    ) -> None:
-        self._catalog = catalog
-        self._store = store
-        self._needs = needs
-        self._ledger = ledger
-        self._attachments = attachments
-        self._surroundings = surroundings
-        self._live: dict[str, LiveRun] = {}
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+    def __init__(self, catalog: Catalog, ledger: Ledger, surroundings: Surroundings) -> None:
+        self.stores = surroundings.stores
+        self.live: dict[str, LiveRun] = {}
+        self.turns = Locks()
+        """Of conversations."""
+        self.reserved: dict[str, asyncio.Lock] = {}
+        """The turns of interrupted runs, kept for them until they are loaded."""
+        self._draining = False
         self._closed = False
+        self._catalog = catalog
+        self._ledger = ledger
+        self._surroundings = surroundings
+        self._loading = Locks()
+        self._arrivals: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
+        self._proceeding: set[LiveRun] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._parted = asyncio.Event()
 
-    def live(self, run_id: str) -> LiveRun | None:
-        return self._live.get(run_id)
+    async def find(self, run_id: str) -> Header:
+        if header := self.live[run_id].state.header if run_id in self.live else await self.stores.runs.find(run_id):
+            return header
+        raise not_found("There is no such run.")
 
-    async def start(self, version: Version, request: Request, listen: Callable[[Header, Feed], T]) -> T:
-        """Raises Refusal. `listen` is called before the first event, and its result is returned."""
-        program = version.program
-        await self._admit(version)
-        request = await self._checked(version, request)
-        conversation_id, turn, conversation = "", None, Conversation(0, {})
-        if program.is_chat:
-            conversation_id = request.conversation_id or new_id()
-            turn = await self._await_turn(conversation_id)
-        try:
-            if program.is_chat and request.conversation_id:
-                conversation = await self._conversation(version, request)
-            if self._closed:
-                raise unavailable(_SHUTTING_DOWN)
-        except BaseException:
-            if turn:
-                turn.release()
-            raise
-        header = Header(new_id(), version.app_id, version.id, request.user, conversation_id, time.time())
-        run = self._make_live(Replay(header, version), turn)
-        listener = listen(header, run.feed)
-        run.runner.start(_begun(header, version, request, conversation))
-        return listener
+    async def replay(self, header: Header) -> Replay:
+        """With nothing read yet."""
+        return Replay(header, await self._catalog.version(header.version_id), self.stores)
 
-    async def find(self, version: Version, user: str, run_id: str) -> Replay:
-        """A run of this app and this user, with nothing read yet."""
-        header = await self._store.find(run_id)
-        if header is None or (header.app_id, header.end_user) != (version.app_id, user):
-            raise not_found("There is no such run.")
-        return Replay(header, await self._catalog.version(header.version_id))
+    def arrival(self, run_id: str) -> asyncio.Event:
+        """Set when the run next comes into memory."""
+        return self._arrivals.setdefault(run_id, asyncio.Event())
 
-    def catch_up(self, replay: Replay) -> AsyncIterator[Page]:
-        return replay.catch_up(self._store, self._surroundings.vault)
-
-    async def recover(self) -> None:
-        for header in await self._store.unfinished():
-            try:
-                replay = Replay(header, await self._catalog.version(header.version_id))
-                async for _ in self.catch_up(replay):
-                    pass
-            except Exception:
-                log.exception("Run %s cannot be picked up", header.id)
-                continue
-            await self._ledger.load(header.app_id, replay.version.program.name)
-            turn = await self._await_turn(header.conversation_id) if header.conversation_id else None
-            self._make_live(replay, turn).runner.start(Recovered(time.time()))
-
-    async def close(self) -> None:
-        self._closed = True
-        for run in self._live.values():
-            run.runner.interrupt()
-        await self._surroundings.committer.drain()
-        for run in list(self._live.values()):
-            run.abandon(unavailable(_SHUTTING_DOWN))
-
-    async def _admit(self, version: Version) -> None:
-        if version.program.needs and (unmet := await self._needs.unmet(version.app_id, version.program)):
-            message = " ".join(f"The app needs the {need.kind} {need.name}. {need.fix}" for need in unmet)
-            reason = "provider_not_initialize" if unmet[0].kind == "model" else "app_unavailable"
-            raise Refusal(StatusCode.FAILED_PRECONDITION, reason, message)
-        await self._ledger.admit(version.app_id, version.program.name)
-
-    async def _checked(self, version: Version, request: Request) -> Request:
-        program, owner = version.program, Owner(version.app_id, request.user)
-        try:
-            inputs, files = await self._attachments.resolve(
-                program, program.start.check(request.inputs), request.files, owner
-            )
-        except InputError as error:
-            raise invalid(str(error)) from None
-        return request._replace(inputs=inputs, files=files)
-
-    async def _await_turn(self, conversation_id: str) -> asyncio.Lock:
-        turn = self._turns.setdefault(conversation_id, asyncio.Lock())
-        await turn.acquire()
-        return turn
-
-    async def _conversation(self, version: Version, request: Request) -> Conversation:
-        found = await self._surroundings.conversations.find(request.conversation_id, version.app_id, request.user)
-        if found is None:
-            raise not_found("Conversation Not Exists.")  # Dify's clients look for these words.
-        return found
-
-    def _make_live(self, state: Replay, turn: asyncio.Lock | None) -> LiveRun:
-        def on_gone() -> None:
-            del self._live[state.header.id]
-            if turn:
-                turn.release()
-
-        run = self._live[state.header.id] = LiveRun(state, self._surroundings, on_gone)
+    def add(self, state: Replay, key: RequestKey | None = None) -> LiveRun:
+        if self._closed or (self._draining and not state.batches):
+            raise unavailable(_SHUTTING_DOWN)
+        run = self.live[state.header.id] = LiveRun(state, self._surroundings, self._part, key)
+        if arrival := self._arrivals.pop(state.header.id, None):
+            arrival.set()
         return run
 
+    async def load(self, header: Header) -> LiveRun:
+        """The run in memory, though not yet at work. If it is paused or over, it leaves again with its next commit."""
+        async with self._loading[header.id]:
+            if header.id in self.live:
+                return self.live[header.id]
+            await self.stores.committer.barrier()  # If it has only just left, its last commit may be under way.
+            state = await self.replay(header)
+            await state.skip_to_end()
+            run = self.add(state)
+            run.turn = self.reserved.pop(header.id, None)
+            if state.status == "running":
+                run.apply(Recovered(time.time()))
+            self.stores.committer.request(run)
+            return run
 
-def _begun(header: Header, version: Version, request: Request, conversation: Conversation) -> Begun:
-    system: Values = {
-        "files": request.files,
-        "user_id": header.end_user,
-        "app_id": header.app_id,
-        "workflow_id": header.version_id,
-        "workflow_run_id": header.id,
-    }
-    if version.program.mode != "workflow":
-        system["query"] = request.query
-    if header.conversation_id:
-        system |= {"conversation_id": header.conversation_id, "dialogue_count": conversation.turns + 1}
-    else:
-        system["timestamp"] = int(header.created_at)
-    variables = dict(conversation.variables)
-    for declared in version.program.conversation_variables:
-        # A variable starts anew if a later version has changed its type.
-        if not fits(variables.get(declared.name), declared.value_type):
-            variables[declared.name] = declared.value
-    return Begun(header.created_at, request.inputs, system, variables)
+    def proceed(self, run: LiveRun) -> None:
+        """Set a run to work, if it has any to do and is not at it."""
+        if not run.working and run not in self._proceeding and run.state.status in ("running", "queued"):
+            self._proceeding.add(run)
+            self.spawn(self._proceed(run))
+
+    async def learn_precedents(self, program: Program, origin: tuple[str, str]) -> Precedents:
+        precedents = Precedents(program.graph)
+        if header := await self.stores.runs.find(origin[0]):  # It may have been pruned.
+            await precedents.learn(await self.replay(header), origin[1])
+        return precedents
+
+    def release(self, run_id: str) -> None:
+        """Give up the turn of a run that will not be loaded."""
+        if turn := self.reserved.pop(run_id, None):
+            turn.release()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """For work that no caller waits on. It is cancelled when the engine stops."""
+        task = asyncio.create_task(work, context=contextvars.Context())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def drain(self, seconds: float) -> None:
+        self._draining = True
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.live:
+                    self._parted.clear()
+                    await self._parted.wait()
+
+    async def close(self) -> None:
+        self._draining = self._closed = True
+        for task in self._tasks:
+            task.cancel()
+        for run in self.live.values():
+            run.interrupt()
+        await self.stores.committer.drain()
+        left = list(self.live.values())
+        for run in left:
+            run.leave("closed", unavailable(_SHUTTING_DOWN))
+        with suppress(Refusal):  # This was no crash, and is held against none of them.
+            await self.stores.runs.set_crashes([run.state.header.id for run in left], 0)
+
+    async def _proceed(self, run: LiveRun) -> None:
+        state, scheduler = run.state, run.state.fold.scheduler
+        try:
+            await run.settled()  # Nothing is done in a new epoch until that is stored.
+            await self._ledger.load(state.header.app_id, state.version.program.name)
+            if scheduler.origin and run.precedents is None:
+                run.precedents = await self.learn_precedents(state.version.program, scheduler.origin)
+            variables = await self._take_turn(run)
+            if not run.gone and scheduler.result is None:
+                run.work(Resumed(time.time(), variables) if scheduler.paused else None)
+        except Refusal as refusal:
+            run.lost(refusal)
+        finally:
+            self._proceeding.discard(run)
+
+    async def _take_turn(self, run: LiveRun) -> dict[str, Any] | None:
+        """The conversation's variables, if other turns may have changed them."""
+        header = run.state.header
+        if not header.conversation_id or run.turn is not None:
+            return None
+        turn = await self.turns.acquire(header.conversation_id)
+        try:
+            conversation = await self.stores.conversations.find(header.conversation_id, header.app_id, header.end_user)
+            if run.gone or run.state.fold.scheduler.result or conversation is None:
+                return None
+            run.turn = turn
+            return run.state.version.program.variables_from(conversation.variables)
+        finally:
+            if run.turn is not turn:
+                turn.release()
+
+    def _part(self, run: LiveRun, parting: Parting) -> None:
+        header = run.state.header
+        del self.live[header.id]
+        self._parted.set()
+        if parting in ("lost", "broke") and not self._closed:
+            if run.turn:
+                self.reserved[header.id] = run.turn
+            self.spawn(self._take_up(header, parting))
+        elif run.turn:
+            run.turn.release()
+
+    async def _take_up(self, header: Header, parting: Parting) -> None:
+        """Go back to what is stored of a run. If it broke, it would break again, and is failed."""
+        await asyncio.sleep(_RETRY_SECONDS if parting == "lost" else 0)
+        while True:
+            try:
+                await self.stores.committer.barrier()
+                if await self.stores.runs.find(header.id) is None:
+                    return self.release(header.id)
+                run = await self.load(header)
+            except Refusal:
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            if parting == "broke" and run.state.fold.scheduler.result is None:
+                run.apply(Ended(time.time(), "The run met a fault in the engine. Its log has more."))
+            return self.proceed(run)

@@ -30,8 +30,8 @@ class Tap:
             self.close()
         self._changed.set()
 
-    def fail(self, refusal: Refusal) -> None:
-        self._refusal = refusal
+    def end(self, refusal: Refusal | None) -> None:
+        self._refusal, self._closed = refusal, True
         self._changed.set()
 
     def close(self) -> None:
@@ -40,13 +40,13 @@ class Tap:
             self._feed.listeners.remove(self)
 
     async def pages(self) -> AsyncIterator[Page]:
-        """Ends if the reader has fallen too far behind. It does not end with the run."""
+        """Ends if the reader has fallen too far behind, or the run has left memory."""
         while self._pages or not self._closed:
             if self._pages:
                 self._events -= len(self._pages[0].events)
                 yield self._pages.popleft()
-            elif self._refusal:
-                raise self._refusal
             else:
                 self._changed.clear()
                 await self._changed.wait()
+        if self._refusal:
+            raise self._refusal

@@ -5,14 +5,16 @@ from __future__ import annotations
 import hashlib
 import secrets
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from tailrace_engine.ids import new_id
 from tailrace_engine.store.database import Database
+from tailrace_engine.store.schedules import replace_schedules
 from tailrace_engine.store.schema import api_keys, apps, versions
 from tailrace_engine.store.vault import Vault
+from tailrace_rpc.ids import new_id
 
 _KEY_PREFIX = "app-"
 
@@ -45,7 +47,9 @@ class Draft(NamedTuple):
     name: str
     mode: str
     source: bytes
-    sealed: bool
+    has_secrets: bool
+    due_at: Mapping[str, float]
+    """Of each of its schedules."""
 
 
 def digest_of(api_key: str) -> str:
@@ -63,17 +67,19 @@ class AppStore:
         app_id = new_id()
 
         def create(connection: Connection) -> tuple[str, VersionRecord, str]:
-            connection.execute(insert(apps).values(id=app_id, version_id="", created_at=time.time()))
-            return app_id, self._add_version(connection, app_id, draft), _add_key(connection, app_id)[1]
+            connection.execute(insert(apps).values(id=app_id, version_id="", sealed=False, created_at=time.time()))
+            return app_id, self._add_version(connection, app_id, draft, True), _add_key(connection, app_id)[1]
 
         return await self._database.write(create)
 
-    async def add_version(self, app_id: str, draft: Draft) -> VersionRecord:
-        return await self._database.write(lambda connection: self._add_version(connection, app_id, draft))
+    async def add_version(self, app_id: str, draft: Draft, current: bool) -> VersionRecord:
+        return await self._database.write(lambda connection: self._add_version(connection, app_id, draft, current))
 
     async def apps(self, app_id: str | None = None) -> list[AppRecord]:
-        current = versions.c["id", "number", "name", "mode", "sealed"]
-        query = select(apps.c.id, apps.c.created_at, *current).join(versions, versions.c.id == apps.c.version_id)
+        current = versions.c["id", "number", "name", "mode"]
+        query = select(apps.c.id, apps.c.created_at, *current, apps.c.sealed).join(
+            versions, versions.c.id == apps.c.version_id
+        )
         query = query.order_by(apps.c.created_at) if app_id is None else query.where(apps.c.id == app_id)
         return [AppRecord(*row) for row in await self._database.read(query)]
 
@@ -83,7 +89,7 @@ class AppStore:
 
     async def source(self, version_id: str) -> tuple[str, bytes, bool]:
         """A version's app, its file, and whether its data is sealed."""
-        query = select(*versions.c["app_id", "source", "sealed"]).where(versions.c.id == version_id)
+        query = select(apps.c.id, versions.c.source, apps.c.sealed).join(versions).where(versions.c.id == version_id)
         ((app_id, source, sealed),) = await self._database.read(query)
         return app_id, self._vault.unpack(source), sealed
 
@@ -98,16 +104,23 @@ class AppStore:
         statement = delete(api_keys).where(api_keys.c.app_id == app_id, api_keys.c.id == key_id)
         return await self._database.write(lambda connection: connection.execute(statement).rowcount > 0)
 
-    async def version_for_key(self, digest: str) -> str | None:
-        rows = await self._database.read(select(apps.c.version_id).join(api_keys).where(api_keys.c.digest == digest))
-        return rows[0].version_id if rows else None
+    async def app_for_key(self, digest: str) -> tuple[str, str] | None:
+        """The app's id, and its current version's."""
+        rows = await self._database.read(
+            select(*apps.c["id", "version_id"]).join(api_keys).where(api_keys.c.digest == digest)
+        )
+        return (rows[0].id, rows[0].version_id) if rows else None
 
-    def _add_version(self, connection: Connection, app_id: str, draft: Draft) -> VersionRecord:
+    def _add_version(self, connection: Connection, app_id: str, draft: Draft, current: bool) -> VersionRecord:
         last = connection.scalar(select(func.max(versions.c.number)).where(versions.c.app_id == app_id))
-        version = VersionRecord(new_id(), (last or 0) + 1, time.time())
-        stored = draft._replace(source=self._vault.pack(draft.source, draft.sealed))
-        connection.execute(insert(versions).values(app_id=app_id, **version._asdict(), **stored._asdict()))
-        connection.execute(update(apps).where(apps.c.id == app_id).values(version_id=version.id))
+        version, app = VersionRecord(new_id(), (last or 0) + 1, time.time()), update(apps).where(apps.c.id == app_id)
+        file = {"name": draft.name, "mode": draft.mode, "source": self._vault.pack(draft.source, draft.has_secrets)}
+        connection.execute(insert(versions).values(app_id=app_id, **version._asdict(), **file))
+        if draft.has_secrets:
+            connection.execute(app.values(sealed=True))
+        if current:
+            connection.execute(app.values(version_id=version.id))
+            replace_schedules(connection, app_id, draft.due_at)
         return version
 
 

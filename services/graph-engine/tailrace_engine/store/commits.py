@@ -12,33 +12,38 @@ from typing import Any, Protocol
 from sqlalchemy import Connection, Table, insert
 
 from tailrace_engine.store.database import Database, upsert
-from tailrace_engine.store.schema import conversations, journal, messages, runs
+from tailrace_engine.store.schema import conversations, forms, journal, messages, runs
+from tailrace_rpc.refusals import Refusal, internal
 
 log = logging.getLogger(__name__)
 
 Rows = dict[Table, list[dict[str, Any]]]
 
 _STATEMENTS = {
-    runs: upsert(runs, "status", "finished_at", "steps", "tokens", "nanodollars"),
+    runs: upsert(runs, "status", "finished_at", "steps", "tokens", "nanodollars", "crashes"),
     journal: insert(journal),
-    conversations: upsert(conversations, "updated_at", "turns", "variables"),
-    messages: insert(messages),
+    conversations: upsert(conversations, "updated_at", "variables", rising=("turns",)),
+    messages: upsert(messages, "run_id", "content"),
+    forms: upsert(forms, "state"),
 }
 
 
 class Writer(Protocol):
-    def take(self) -> dict[Table, dict[str, Any]]:
-        """The rows to commit, at most one for each table."""
+    def take(self) -> Rows: ...
 
     def committed(self) -> None:
         """What was last taken is on the disk."""
 
-    def lost(self) -> None:
+    def lost(self, refusal: Refusal) -> None:
         """What was last taken could not be stored."""
+
+    def broke(self) -> None:
+        """It could not even be taken."""
 
 
 class Committer:
     def __init__(self, database: Database) -> None:
+        self.forms_changed = asyncio.Event()
         self._database = database
         self._waiting: dict[Writer, None] = {}
         self._task: asyncio.Task[None] | None = None
@@ -51,6 +56,10 @@ class Committer:
     async def drain(self) -> None:
         if self._task:
             await self._task
+
+    async def barrier(self) -> None:
+        """Returns when the commit under way, if any, is over."""
+        await self._database.write(lambda connection: None)
 
     async def _work(self) -> None:
         try:
@@ -68,23 +77,26 @@ class Committer:
                 taken = writer.take()
             except Exception:
                 log.exception("A run's entries cannot be encoded")
-                writer.lost()
+                writer.broke()
                 continue
             writers.append(writer)
-            for table, row in taken.items():
-                rows[table].append(row)
+            for table, more in taken.items():
+                rows[table] += more
         return writers, rows
 
     async def _commit(self, writers: list[Writer], rows: Rows) -> None:
         try:
-            await self._database.write(partial(_insert, rows))
+            if rows:
+                await self._database.write(partial(_insert, rows))
         except Exception as error:
             log.error("The journal of %d runs cannot be stored: %s", len(writers), getattr(error, "orig", error))
             for writer in writers:
-                writer.lost()
-        else:
-            for writer in writers:
-                writer.committed()
+                writer.lost(error if isinstance(error, Refusal) else internal())
+            return
+        for writer in writers:
+            writer.committed()
+        if forms in rows:
+            self.forms_changed.set()
 
 
 def _insert(rows: Rows, connection: Connection) -> None:

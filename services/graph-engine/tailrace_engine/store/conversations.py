@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import insert, literal, select
 
 from tailrace.executions import Values
 from tailrace.files import File
@@ -40,9 +40,9 @@ class ConversationStore:
         rows = await self._database.read(query)
         return Conversation(rows[0].turns, msgspec.json.decode(self._vault.unpack(rows[0].variables))) if rows else None
 
-    async def history(self, conversation_id: str, most_turns: int) -> list[Turn]:
+    async def history(self, conversation_id: str, before: int, most_turns: int) -> list[Turn]:
         """Oldest first. A turn that failed before it said anything is left out, as models refuse empty messages."""
-        query = select(messages.c.content).filter_by(conversation_id=conversation_id)
+        query = select(messages.c.content).filter_by(conversation_id=conversation_id).where(messages.c.turn < before)
         rows = await self._database.read(query.order_by(messages.c.turn.desc()).limit(most_turns))
         contents = [msgspec.json.decode(self._vault.unpack(row.content), type=_Content) for row in reversed(rows)]
         return [
@@ -50,6 +50,21 @@ class ConversationStore:
             for content in contents
             if content.query and content.answer
         ]
+
+    async def is_last(self, header: Header, number: int) -> bool:
+        """Whether this run is still its conversation's last turn."""
+        query = select(messages.c.run_id).filter_by(conversation_id=header.conversation_id, turn=number)
+        query = query.join(conversations, conversations.c.id == messages.c.conversation_id).where(
+            conversations.c.turns == number
+        )
+        return [row.run_id for row in await self._database.read(query)] == [header.id]
+
+    async def copy_turns(self, source_id: str, target_id: str, before: int) -> None:
+        turns = select(literal(target_id), *messages.c["turn", "run_id", "content"]).select_from(messages)
+        copy = insert(messages).from_select(
+            list(messages.c), turns.where(messages.c.conversation_id == source_id, messages.c.turn < before)
+        )
+        await self._database.write(lambda connection: connection.execute(copy))
 
     def conversation_row(self, header: Header, conversation: Conversation, at: float, seal: bool) -> dict[str, Any]:
         return {

@@ -17,6 +17,7 @@ from sqlalchemy import Connection, Engine, Executable, Row, Table
 from sqlalchemy.dialects import sqlite
 
 from tailrace_engine.store.schema import REVISION
+from tailrace_rpc.refusals import unavailable
 from tailrace_rpc.serving import StartError
 
 T = TypeVar("T")
@@ -27,8 +28,9 @@ _READERS = 2
 class Database:
     """Work is a plain function of a connection, so that no query knows which thread or driver runs it."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, path: Path) -> None:
         self._engine = engine
+        self._inodes = {file: file.stat().st_ino for file in (path, path.with_name(f"{path.name}-wal"))}
         self._writer = ThreadPoolExecutor(1, "store-writer")
         self._readers = ThreadPoolExecutor(_READERS, "store-reader")
 
@@ -45,19 +47,35 @@ class Database:
         self._engine.dispose()
 
     def _read(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
-        with self._engine.connect() as connection:
+        with _refusing(), self._engine.connect() as connection:
             return connection.execute(query).all()
 
     def _write(self, work: Callable[[Connection], T]) -> T:
-        with self._engine.begin() as connection:
-            return work(connection)
+        with _refusing():
+            with self._engine.begin() as connection:
+                result = work(connection)
+            # SQLite goes on writing to a file that was deleted, and would lose it all at the end.
+            if any(file.stat().st_ino != inode for file, inode in self._inodes.items()):
+                raise FileNotFoundError
+            return result
 
 
-def upsert(table: Table, *changing: str) -> Executable:
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except sqlalchemy.exc.OperationalError as error:
+        raise unavailable(f"The database failed: {error.orig}.") from None
+    except FileNotFoundError:
+        raise unavailable("The database file was deleted or replaced. Restore it, and restart.") from None
+
+
+def upsert(table: Table, *changing: str, rising: tuple[str, ...] = ()) -> Executable:
+    """An insert that, for a row that is there, sets the changing columns, and raises the rising ones."""
     statement = sqlite.insert(table)
-    return statement.on_conflict_do_update(
-        table.primary_key, set_={name: statement.excluded[name] for name in changing}
-    )
+    new = statement.excluded
+    higher = {name: sqlalchemy.case((new[name] > table.c[name], new[name]), else_=table.c[name]) for name in rising}
+    return statement.on_conflict_do_update(table.primary_key, set_={name: new[name] for name in changing} | higher)
 
 
 @contextmanager
@@ -78,13 +96,19 @@ def open_database(data_dir: Path) -> Iterator[Database]:
                 _migrate(connection)
         except sqlalchemy.exc.DatabaseError as error:
             raise StartError(f"Cannot open {path}: {error.orig}") from None
-        with closing(Database(engine)) as database:
+        with closing(Database(engine, path)) as database:
             yield database
 
 
 def _engine(path: Path) -> Engine:
     def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(path, timeout=30, isolation_level="IMMEDIATE", check_same_thread=False)
+        connection = sqlite3.connect(
+            f"{path.absolute().as_uri()}?mode=rw",
+            uri=True,
+            timeout=30,
+            isolation_level="IMMEDIATE",
+            check_same_thread=False,
+        )
         connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
         return connection
 

@@ -1,17 +1,19 @@
-"""Reads runs and their journals. `commits.py` writes them."""
+"""Finds runs and reads their journals. `commits.py` writes them."""
 
 from __future__ import annotations
 
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import Connection, delete, func, select, update
 
-from tailrace.events import RunFinished
+from tailrace.usage import Usage
 from tailrace_engine.store.database import Database
-from tailrace_engine.store.schema import journal, runs
+from tailrace_engine.store.schema import IS_RUNNABLE, forms, journal, runs
+from tailrace_rpc.ids import first_id_at
 
 _NANO = 10**9
+_AT_ONCE = 500
 
 
 class Header(NamedTuple):
@@ -25,14 +27,40 @@ class Header(NamedTuple):
     created_at: float
 
 
-def run_row(header: Header, result: RunFinished | None) -> dict[str, Any]:
+class RequestKey(NamedTuple):
+    """Digests of an idempotency key, and of the request that came with it."""
+
+    name: str
+    content: str
+
+
+class Unfinished(NamedTuple):
+    header: Header
+    status: str
+    crashes: int
+
+
+class Summary(NamedTuple):
+    header: Header
+    status: str
+    steps: int
+    tokens: int
+
+
+def run_row(
+    header: Header, status: str, totals: tuple[int, Usage, float | None], key: RequestKey | None
+) -> dict[str, Any]:
+    steps, usage, finished_at = totals
     return {
         **header._asdict(),
-        "status": result.status if result else "running",
-        "finished_at": result.at if result else None,
-        "steps": result.steps if result else 0,
-        "tokens": result.usage.tokens if result else 0,
-        "nanodollars": round(result.usage.price * _NANO) if result else 0,
+        "status": status,
+        "finished_at": finished_at,
+        "steps": steps,
+        "tokens": usage.tokens,
+        "nanodollars": round(usage.price * _NANO),
+        "crashes": 0,
+        "request_key": key and key.name,
+        "request_content": key and key.content,
     }
 
 
@@ -45,17 +73,63 @@ class RunStore:
         rows = await self._database.read(self._headers.where(runs.c.id == run_id))
         return Header(*rows[0]) if rows else None
 
-    async def unfinished(self) -> list[Header]:
-        return [Header(*row) for row in await self._database.read(self._headers.where(runs.c.finished_at.is_(None)))]
+    async def find_by_key(self, name: str) -> tuple[Header, str] | None:
+        """With the digest of the request that started it."""
+        rows = await self._database.read(
+            self._headers.add_columns(runs.c.request_content).where(runs.c.request_key == name)
+        )
+        return (Header(*rows[0][:-1]), rows[0][-1]) if rows else None
+
+    async def is_finished(self, run_id: str) -> bool:
+        return bool(
+            await self._database.read(select(runs.c.id).where(runs.c.id == run_id, runs.c.finished_at.is_not(None)))
+        )
+
+    async def newest(self, app_id: str, statuses: list[str], before: str, most: int) -> list[Summary]:
+        query = self._headers.add_columns(*runs.c["status", "steps", "tokens"]).order_by(runs.c.id.desc()).limit(most)
+        for wanted, condition in (
+            (app_id, runs.c.app_id == app_id),
+            (statuses, runs.c.status.in_(statuses)),
+            (before, runs.c.id < before),
+        ):
+            query = query.where(condition) if wanted else query
+        return [Summary(Header(*row[:-3]), *row[-3:]) for row in await self._database.read(query)]
+
+    async def unfinished(self) -> list[Unfinished]:
+        """Those with work to do, oldest first. A paused run has none."""
+        query = self._headers.add_columns(*runs.c["status", "crashes"]).where(IS_RUNNABLE).order_by(runs.c.id)
+        return [Unfinished(Header(*row[:-2]), *row[-2:]) for row in await self._database.read(query)]
+
+    async def set_crashes(self, run_ids: list[str], crashes: int) -> None:
+        for start in range(0, len(run_ids), _AT_ONCE):
+            await self._update(run_ids[start : start + _AT_ONCE], crashes=crashes)
+
+    async def mark_failed(self, run_id: str, at: float) -> None:
+        await self._update([run_id], status="failed", finished_at=at)
 
     async def batches(self, run_id: str, start: int, most: int) -> list[bytes]:
         query = select(journal.c.entries).where(journal.c.run_id == run_id, journal.c.sequence >= start)
         return [row.entries for row in await self._database.read(query.order_by(journal.c.sequence).limit(most))]
 
     async def spent(self, app_id: str, since: float) -> tuple[int, Decimal]:
-        """The tokens and dollars of an app's finished runs."""
+        """The tokens and dollars of an app's runs, as of their last pause or their end."""
         query = select(func.sum(runs.c.tokens), func.sum(runs.c.nanodollars))
-        ((tokens, nanodollars),) = await self._database.read(
-            query.where(runs.c.app_id == app_id, runs.c.created_at >= since)
-        )
+        query = query.where(runs.c.app_id == app_id, runs.c.id >= first_id_at(since))
+        ((tokens, nanodollars),) = await self._database.read(query)
         return tokens or 0, Decimal(nanodollars or 0) / _NANO
+
+    async def prune(self, before: float) -> int:
+        """Delete some runs that finished before then, and say how many. A few at a time, as commits wait for it."""
+        old = select(runs.c.id).where(runs.c.id < first_id_at(before), runs.c.finished_at < before).limit(_AT_ONCE)
+        run_ids = [row.id for row in await self._database.read(old)]
+
+        def prune(connection: Connection) -> None:
+            for column in journal.c.run_id, forms.c.run_id, runs.c.id:
+                connection.execute(delete(column.table).where(column.in_(run_ids)))
+
+        await self._database.write(prune)
+        return len(run_ids)
+
+    async def _update(self, run_ids: list[str], **values: object) -> None:
+        statement = update(runs).where(runs.c.id.in_(run_ids)).values(values)
+        await self._database.write(lambda connection: connection.execute(statement))

@@ -25,11 +25,17 @@ REVISION = "0001"
 
 metadata = MetaData()
 
+# A query uses a partial index only if it has the same condition, to the letter.
+IS_RUNNABLE = text("status IN ('running', 'queued')")
+IS_OPEN = text("state = 'open'")
+_HAS_KEY = text("request_key IS NOT NULL")
+
 apps = Table(
     "apps",
     metadata,
     Column("id", Text, primary_key=True),
     Column("version_id", Text, nullable=False),
+    Column("sealed", Boolean, nullable=False),
     Column("created_at", Double, nullable=False),
 )
 
@@ -41,7 +47,6 @@ versions = Table(
     Column("number", Integer, nullable=False),
     Column("name", Text, nullable=False),
     Column("mode", Text, nullable=False),
-    Column("sealed", Boolean, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("source", LargeBinary, nullable=False),
     UniqueConstraint("app_id", "number", name="versions_by_app"),
@@ -73,10 +78,12 @@ runs = Table(
     Column("steps", Integer, nullable=False),
     Column("tokens", BigInteger, nullable=False),
     Column("nanodollars", BigInteger, nullable=False),
-    Index("runs_by_app", "app_id", "created_at"),
-    Index(
-        "runs_unfinished", "id", sqlite_where=text("finished_at IS NULL"), postgresql_where=text("finished_at IS NULL")
-    ),
+    Column("crashes", Integer, nullable=False),
+    Column("request_key", Text),
+    Column("request_content", Text),
+    Index("runs_by_app", "app_id", "id"),
+    Index("runs_by_key", "request_key", unique=True, sqlite_where=_HAS_KEY, postgresql_where=_HAS_KEY),
+    Index("runs_runnable", "id", sqlite_where=IS_RUNNABLE, postgresql_where=IS_RUNNABLE),
 )
 
 # A row is the entries that one commit took from one run. The key fences out a second writer.
@@ -107,4 +114,25 @@ messages = Table(
     Column("turn", Integer, primary_key=True, autoincrement=False),
     Column("run_id", Text, nullable=False),
     Column("content", LargeBinary, nullable=False),
+)
+
+forms = Table(
+    "forms",
+    metadata,
+    Column("token", Text, primary_key=True),
+    Column("run_id", Text, nullable=False),
+    Column("app_id", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("form", LargeBinary, nullable=False),
+    Index("forms_by_run", "run_id"),
+    Index("forms_open", "expires_at", sqlite_where=IS_OPEN, postgresql_where=IS_OPEN),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("app_id", Text, ForeignKey("apps.id"), primary_key=True),
+    Column("node_id", Text, primary_key=True),
+    Column("due_at", Double, nullable=False),
 )

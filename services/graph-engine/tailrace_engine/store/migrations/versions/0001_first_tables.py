@@ -1,4 +1,4 @@
-"""Apps, versions, keys, runs, the journal and conversations."""
+"""Apps, versions, keys, runs, the journal, conversations, forms and schedules."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,10 +8,14 @@ down_revision = None
 
 
 def upgrade() -> None:
+    is_runnable = sa.text("status IN ('running', 'queued')")
+    is_open = sa.text("state = 'open'")
+    has_key = sa.text("request_key IS NOT NULL")
     op.create_table(
         "apps",
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("version_id", sa.Text, nullable=False),
+        sa.Column("sealed", sa.Boolean, nullable=False),
         sa.Column("created_at", sa.Double, nullable=False),
     )
     op.create_table(
@@ -21,7 +25,6 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("mode", sa.Text, nullable=False),
-        sa.Column("sealed", sa.Boolean, nullable=False),
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("source", sa.LargeBinary, nullable=False),
         sa.UniqueConstraint("app_id", "number", name="versions_by_app"),
@@ -48,13 +51,12 @@ def upgrade() -> None:
         sa.Column("steps", sa.Integer, nullable=False),
         sa.Column("tokens", sa.BigInteger, nullable=False),
         sa.Column("nanodollars", sa.BigInteger, nullable=False),
-        sa.Index("runs_by_app", "app_id", "created_at"),
-        sa.Index(
-            "runs_unfinished",
-            "id",
-            sqlite_where=sa.text("finished_at IS NULL"),
-            postgresql_where=sa.text("finished_at IS NULL"),
-        ),
+        sa.Column("crashes", sa.Integer, nullable=False),
+        sa.Column("request_key", sa.Text),
+        sa.Column("request_content", sa.Text),
+        sa.Index("runs_by_app", "app_id", "id"),
+        sa.Index("runs_by_key", "request_key", unique=True, sqlite_where=has_key, postgresql_where=has_key),
+        sa.Index("runs_runnable", "id", sqlite_where=is_runnable, postgresql_where=is_runnable),
     )
     op.create_table(
         "journal",
@@ -78,4 +80,21 @@ def upgrade() -> None:
         sa.Column("turn", sa.Integer, primary_key=True, autoincrement=False),
         sa.Column("run_id", sa.Text, nullable=False),
         sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "forms",
+        sa.Column("token", sa.Text, primary_key=True),
+        sa.Column("run_id", sa.Text, nullable=False),
+        sa.Column("app_id", sa.Text, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("expires_at", sa.Double, nullable=False),
+        sa.Column("form", sa.LargeBinary, nullable=False),
+        sa.Index("forms_by_run", "run_id"),
+        sa.Index("forms_open", "expires_at", sqlite_where=is_open, postgresql_where=is_open),
+    )
+    op.create_table(
+        "schedules",
+        sa.Column("app_id", sa.Text, sa.ForeignKey("apps.id"), primary_key=True),
+        sa.Column("node_id", sa.Text, primary_key=True),
+        sa.Column("due_at", sa.Double, nullable=False),
     )

@@ -1,0 +1,121 @@
+"""`tailrace runs`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from http.client import HTTPException
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tailrace_cli.arguments import read_text, split_assignment, text_of
+from tailrace_cli.errors import CommandError
+from tailrace_cli.findings import printable
+from tailrace_cli.remote import AsJson, DataDir, Remote, Url, print_json, print_table
+
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
+
+runs = typer.Typer(help="Find, follow, stop and repeat the runs of a running server.", no_args_is_help=True)
+
+
+@runs.command("list")
+def list_runs(
+    app: Annotated[str, typer.Option(help="Only this app's.")] = "",
+    status: Annotated[str, typer.Option(help="Such as running, paused or failed.")] = "",
+    before: Annotated[str, typer.Option(help="Only those older than this run.")] = "",
+    limit: int = 50,
+    url: Url = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    listed = Remote(url, data_dir).call("GET", "runs", app_id=app, status=status, before=before, limit=limit)
+    return print_json(listed) if as_json else print_table(listed["runs"])
+
+
+@runs.command()
+def show(run: RunId, url: Url = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """Draw a run's nodes, with times and tokens, and why each failed, was skipped or is waiting."""
+    shown = Remote(url, data_dir).call("GET", "runs", run)
+    return print_json(shown) if as_json else print(printable("\n".join(_tree(shown))))
+
+
+@runs.command()
+def tail(run: RunId, url: Url = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """Print a run from its beginning, and then live, to its end or pause."""
+    try:
+        with Remote(url, data_dir).open("GET", "v1", "workflow", run, "events", after=0) as stream:
+            for line in stream:
+                if line.startswith(b"data: "):
+                    print(line[6:].decode() if as_json else printable(_told(json.loads(line[6:]))), end="", flush=True)
+    except (HTTPException, ConnectionResetError, TimeoutError):
+        raise CommandError("The server went away. The run goes on when it is back.") from None
+
+
+@runs.command()
+def stop(run: RunId, url: Url = None, data_dir: DataDir = None) -> None:
+    """End a running or paused run."""
+    Remote(url, data_dir).call("POST", "runs", run, "stop")
+
+
+@runs.command()
+def approve(run: RunId, url: Url = None, data_dir: DataDir = None) -> None:
+    """Let a run go on that a quota has paused."""
+    Remote(url, data_dir).call("POST", "runs", run, "approve")
+
+
+@runs.command()
+def retry(run: RunId, url: Url = None, data_dir: DataDir = None) -> None:
+    """Go on from where a failed or stopped run ended. Prints the id of the new run."""
+    print(Remote(url, data_dir).call("POST", "runs", run, "retry")["run_id"])
+
+
+@runs.command()
+def fork(
+    run: RunId,
+    at: Annotated[str, typer.Option(metavar="NODE", help="Do this node again, and all that follows it.")] = "",
+    inputs: Annotated[
+        list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="Change an input.")
+    ] = None,
+    query: Annotated[str, typer.Option("--query", "-q", help="Change the message.")] = "",
+    file: Annotated[Path | None, typer.Option(help="Use this edited file. The app keeps its current one.")] = None,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Repeat a run with changes, and pay only for what they affect. Prints the id of the new run."""
+    changed = {name: text_of(text) for name, text in map(split_assignment, inputs or [])}
+    body = json.dumps({"at": at, "inputs": changed, "query": query, "file": read_text(file) if file else ""}).encode()
+    print(Remote(url, data_dir).call("POST", "runs", run, "fork", body=body, file=file)["run_id"])
+
+
+def _tree(shown: dict[str, Any]) -> Iterator[str]:
+    run = shown["run"]
+    yield f"{run['id']}  {run['status']}, {run['steps']} steps, {run['tokens']} tokens  {shown['note']}".rstrip()
+    labels = ["│  " * len(step["round"]) + "├─ " + _name(step) for step in shown["steps"]]
+    width = max(map(len, labels), default=0)
+    for label, step in zip(labels, shown["steps"], strict=True):
+        seconds = f"{step['seconds']:.3f} s" if step["status"] not in ("skipped", "waiting", "running") else ""
+        tokens = f"{step['tokens']} tokens" if step["tokens"] else ""
+        yield "  ".join(
+            filter(None, [label.ljust(width), step["status"].ljust(9), seconds, tokens, step["note"]])
+        ).rstrip()
+    if shown["omitted"]:
+        yield f"... and {shown['omitted']} more steps, which succeeded"
+
+
+def _name(step: dict[str, Any]) -> str:
+    return (
+        "".join(f"[{index}] " for index in step["round"][-1:]) + f"{step['title']} ({step['type']} {step['node_id']})"
+    )
+
+
+def _told(event: dict[str, Any]) -> str:
+    """The run's text goes to stdout, and its failures and its ending to stderr."""
+    name, data = event["event"], event.get("data", event)
+    if name in ("workflow_finished", "workflow_paused") or data.get("status") in ("failed", "exception", "retry"):
+        print(printable(f"\n{data.get('title', 'The run')}: {data['status']}. {data['error'] or ''}"), file=sys.stderr)
+    text = str(data.get("answer", data.get("text", "")))
+    return f"\n[The text starts again.]\n{text}" if name.endswith("_replace") else text

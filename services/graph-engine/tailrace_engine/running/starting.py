@@ -1,0 +1,172 @@
+"""Admits a new run, gives it its place in its conversation, and starts it."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import msgspec
+from grpc import StatusCode
+
+from tailrace.executions import Values
+from tailrace_engine.catalog import Version
+from tailrace_engine.core.entries import Begun
+from tailrace_engine.layers.quota import Ledger
+from tailrace_engine.needs import Needs
+from tailrace_engine.nodes.start import InputError, Start
+from tailrace_engine.running.attachments import Attachments
+from tailrace_engine.running.live import LiveRun
+from tailrace_engine.running.locks import Locks, released_on_error
+from tailrace_engine.running.replay import Replay
+from tailrace_engine.running.runs import Runs
+from tailrace_engine.store.conversations import Conversation
+from tailrace_engine.store.runs import Header, RequestKey
+from tailrace_files import Owner
+from tailrace_rpc.ids import new_id
+from tailrace_rpc.refusals import Refusal, invalid, not_found
+
+Listen = Callable[[LiveRun], object]
+
+
+class Request(NamedTuple):
+    user: str
+    inputs: Values
+    files: list[Any] = []
+    query: str = ""
+    conversation_id: str = ""
+    key: RequestKey | None = None
+    run_id: str = ""
+    """Empty makes a new one."""
+    trigger: str = ""
+    """The node that the run begins at. Its inputs are checked already."""
+    origin: tuple[str, str] | None = None
+    """For a fork: the run that it repeats, and the node that it does again. Its inputs are checked already."""
+
+
+def request_key(app_id: str, user: str, key: str, content: object) -> RequestKey | None:
+    """Of an idempotency key, and of what was asked under it."""
+    if not key:
+        return None
+    return RequestKey(
+        *(
+            hashlib.sha256(msgspec.json.encode(part, order="sorted")).hexdigest()
+            for part in ([app_id, user, key], content)
+        )
+    )
+
+
+class Starter:
+    def __init__(self, runs: Runs, needs: Needs, ledger: Ledger, attachments: Attachments) -> None:
+        self.admitting = asyncio.Event()
+        """New runs wait while this is clear."""
+        self.admitting.set()
+        self._runs = runs
+        self._needs = needs
+        self._ledger = ledger
+        self._attachments = attachments
+        self._keys = Locks()
+
+    async def start(self, version: Version, request: Request, listen: Listen) -> Header:
+        """Raises Refusal. `listen` is called before the first event, unless the request's key has a run already."""
+        if request.key is None:
+            return (await self._start(version, request, listen)).state.header
+        return await asyncio.shield(self._start_once(version, request, request.key, listen))
+
+    async def start_stored(self, version: Version, request: Request) -> Header:
+        """For a caller that wants no events, only the promise that the run is stored."""
+        started: list[LiveRun] = []
+        header = await self.start(version, request, started.append)
+        for run in started:
+            await run.settled()
+        return header
+
+    async def admit(self, version: Version) -> None:
+        await self.admitting.wait()
+        if version.program.needs and (unmet := await self._needs.unmet(version.app_id, version.program)):
+            message = " ".join(f"The app needs the {need.kind} {need.name}. {need.fix}" for need in unmet)
+            reason = "provider_not_initialize" if unmet[0].kind == "model" else "app_unavailable"
+            raise Refusal(StatusCode.FAILED_PRECONDITION, reason, message)
+        await self._ledger.admit(version.app_id, version.program.name)
+
+    async def check_inputs(self, version: Version, entry: Start, user: str, given: Values) -> Values:
+        with _refusing_bad_input():
+            return await self._attachments.for_inputs(entry.inputs, entry.check(given), Owner(version.app_id, user))
+
+    def launch(
+        self, state: Replay, request: Request, conversation: Conversation, turn: asyncio.Lock | None
+    ) -> tuple[LiveRun, Begun]:
+        """The run in memory, and the entry that sets it to work."""
+        header, program = state.header, state.version.program
+        system: Values = {
+            "files": request.files,
+            "user_id": header.end_user,
+            "app_id": header.app_id,
+            "workflow_id": header.version_id,
+            "workflow_run_id": header.id,
+        }
+        if program.mode != "workflow":
+            system["query"] = request.query
+        if header.conversation_id:
+            system |= {"conversation_id": header.conversation_id, "dialogue_count": conversation.turns + 1}
+        else:
+            system["timestamp"] = int(header.created_at)
+        variables = self._attachments.relinked(program.variables_from(conversation.variables))
+        run = self._runs.add(state, request.key)
+        run.turn = turn
+        entry = request.trigger or program.start.id
+        return run, Begun(header.created_at, request.inputs, system, variables, entry, request.origin)
+
+    async def _start_once(self, version: Version, request: Request, key: RequestKey, listen: Listen) -> Header:
+        """The key's lock is held until the run is stored, even if its caller has gone."""
+        async with self._keys[key.name]:
+            if found := await self._runs.stores.runs.find_by_key(key.name):
+                if found[1] != key.content:
+                    raise Refusal(
+                        StatusCode.ALREADY_EXISTS,
+                        "idempotency_conflict",
+                        "This Idempotency-Key was used for another request.",
+                    )
+                return found[0]
+            run = await self._start(version, request, listen)
+            await run.settled()
+            return run.state.header
+
+    async def _start(self, version: Version, request: Request, listen: Listen) -> LiveRun:
+        await self.admit(version)
+        if not request.trigger:
+            program, owner = version.program, Owner(version.app_id, request.user)
+            inputs = await self.check_inputs(version, program.start, request.user, request.inputs)
+            with _refusing_bad_input():
+                files = await self._attachments.for_message(program.attachments, request.files, owner)
+            request = request._replace(inputs=inputs, files=files)
+        conversation_id = (request.conversation_id or new_id()) if version.program.is_chat else ""
+        turn = await self._runs.turns.acquire(conversation_id) if conversation_id else None
+        with released_on_error(turn):
+            conversation = (
+                await self._conversation(version, request) if turn and request.conversation_id else Conversation(0, {})
+            )
+            header = Header(
+                request.run_id or new_id(), version.app_id, version.id, request.user, conversation_id, time.time()
+            )
+            run, begun = self.launch(Replay(header, version, self._runs.stores), request, conversation, turn)
+        listen(run)
+        run.work(begun)
+        return run
+
+    async def _conversation(self, version: Version, request: Request) -> Conversation:
+        found = await self._runs.stores.conversations.find(request.conversation_id, version.app_id, request.user)
+        if found is None:
+            raise not_found("Conversation Not Exists.")  # Dify's clients look for these words.
+        return found
+
+
+@contextmanager
+def _refusing_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise invalid(str(error)) from None
