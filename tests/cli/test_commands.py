@@ -17,19 +17,6 @@ ORDER_DESK = Path("examples/order-desk.yml").resolve()
 ASSISTANT = Path("examples/assistant.yml").resolve()
 
 
-@pytest.fixture
-def tailrace(tmp_path, model):
-    def tailrace(*arguments, source=None, **environment):
-        if source:
-            (tmp_path / "app.yml").write_bytes(source)
-        environment = clean_environment(**{"TAILRACE_MODEL_BASE_URL": model.base_url, **environment})
-        done = subprocess.run([*COMMAND, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert "Traceback" not in done.stderr
-        return done
-
-    return tailrace
-
-
 def test_the_example_runs_with_no_model_and_leaves_nothing(tailrace, tmp_path):
     done = tailrace("run", ORDER_DESK, "--query", "my order", "-i", "customer=Ada", TAILRACE_MODEL_BASE_URL="")
     assert (done.returncode, done.stdout.splitlines()[:2]) == (
@@ -154,10 +141,7 @@ def test_serve_makes_private_secrets_restarts_a_service_and_leaves_no_orphan(tmp
         second = tailrace("serve", "--port", str(free_port()), "--data-dir", server.data_dir)
         assert (second.returncode, "Another engine" in second.stderr) == (1, True)
 
-        engine = server.pid_of("graph-engine")
-        os.kill(engine, signal.SIGKILL)
-        eventually(lambda: "graph-engine ended" in server.log.read_text())
-        server.await_ready()
+        server.kill("graph-engine")
 
         children = [Path(f"/proc/{server.pid_of(name)}/cmdline") for name in ("graph-engine", "gateway", "sandbox")]
         server.process.kill()

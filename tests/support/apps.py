@@ -1,5 +1,6 @@
 """Short ways to write app files."""
 
+import textwrap
 from itertools import pairwise
 
 import yaml
@@ -59,6 +60,16 @@ def if_else(*conditions, id="if", joined_by="and"):
 def assigner(*items, id="assign"):
     """Each item is a target, an operation and a value. A tuple as the value is a selector."""
     return node(id, "assigner", version="2", items=[_item(*item) for item in items])
+
+
+def http(url, id="http", **data):
+    return node(id, "http-request", method="get", url=url, **data)
+
+
+def code(body, id="code", **outputs):
+    """`body` is that of Python's main."""
+    source = "def main():\n" + textwrap.indent(body, "    ")
+    return node(id, "code", code=source, outputs={name: {"type": kind} for name, kind in outputs.items()})
 
 
 def form(content="Go on?", id="form", **data):

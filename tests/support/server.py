@@ -73,9 +73,16 @@ class Server:
         children = " ".join(path.read_text() for path in Path(f"/proc/{self.process.pid}/task").glob("*/children"))
         return next(int(pid) for pid in children.split() if service in Path(f"/proc/{pid}/cmdline").read_text())
 
-    def admin(self, method, path, content=None):
+    def kill(self, service):
+        """And wait until it is back."""
+        endings = self.log.read_text().count(f"{service} ended")
+        os.kill(self.pid_of(service), signal.SIGKILL)
+        eventually(lambda: self.log.read_text().count(f"{service} ended") > endings)
+        self.await_ready()
+
+    def admin(self, method, path, content=None, **options):
         headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
-        return self.http.request(method, f"/admin/v1{path}", content=content, headers=headers)
+        return self.http.request(method, f"/admin/v1{path}", content=content, headers=headers, **options)
 
     def add(self, source):
         response = self.admin("POST", "/apps", source)
@@ -88,6 +95,7 @@ class App:
 
     def __init__(self, server, created):
         self.http, self.id, self.key, self.needs = server.http, created["id"], created["api_key"], created["needs"]
+        self.webhooks = created.get("webhooks")
         self.headers = {"Authorization": f"Bearer {self.key}"}
 
     def post(self, **body):
@@ -108,6 +116,23 @@ class App:
         url, parameters = f"/v1/workflow/{run_id}/events", {"user": USER, "after": "0", **parameters}
         with self.http.stream("GET", url, params=parameters, headers=self.headers) as response:
             return Events(events_of(response))
+
+    def get(self, path, **parameters):
+        return self.http.get(path, params=parameters, headers=self.headers)
+
+    def status(self, run_id):
+        return self.get(f"/v1/workflows/run/{run_id}").json()["status"]
+
+    def ending(self, run_id):
+        """Every event of a run, once it has ended."""
+        return self.follow(run_id, continue_on_pause="true")
+
+    def submit(self, token, action="yes", user=USER, **inputs):
+        body = {"action": action, "inputs": inputs, "user": user}
+        return self.http.post(f"/v1/form/human_input/{token}", json=body, headers=self.headers)
+
+    def stop(self, run_id, user=USER):
+        return self.http.post(f"/v1/workflows/tasks/{run_id}/stop", json={"user": user}, headers=self.headers)
 
     def _request(self, body):
         url = body.pop("url", "/v1/chat-messages" if "query" in body else "/v1/workflows/run")
@@ -140,6 +165,15 @@ class Events(list):
     @property
     def names(self):
         return [event["event"] for event in self]
+
+    @property
+    def run_id(self):
+        return self[0]["task_id"]
+
+    @property
+    def tokens(self):
+        """Of the forms."""
+        return [data["form_token"] for data in self.data("human_input_required")]
 
     def data(self, name):
         return [event["data"] for event in self if event["event"] == name]

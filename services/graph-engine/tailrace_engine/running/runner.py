@@ -133,7 +133,8 @@ class Runner:
         elif scheduler.result is None and not self._tasks:
             self._apply(Paused(time()))
         if scheduler.result or scheduler.paused:
-            self._close(scheduler.result)
+            last = self._fold.events[-1]  # As the filters have left it.
+            self._close(last if isinstance(last, RunFinished) else None)
 
     def _do(self, job: Job) -> float:
         """Take a job as far as it goes without waiting. Gives the time."""
@@ -246,8 +247,7 @@ class Runner:
         for job in reversed(list(self._contexts)):
             if job is not None:
                 self._cancel(job)
-        hidden = self._fold.plan.secrets
-        self._contexts[None].run(self._layers.call, self._layers.after_run, hidden.mask(result) if hidden else result)
+        self._contexts[None].run(self._layers.call, self._layers.after_run, result)
 
 
 def _log_fault(subject: str, error: Exception) -> None:
