@@ -1,0 +1,1 @@
+"""The tools that tool nodes and agents call, whoever provides them."""
