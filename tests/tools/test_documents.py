@@ -23,7 +23,7 @@ from tailrace_settings import Settings
 from tailrace_tools.documents.plain import read_csv, read_text
 from tailrace_tools.service import host
 from tests.support.apps import app, end, node, start
-from tests.support.server import eventually
+from tests.support.server import USER, eventually
 from tests.support.web import Web
 
 OWNER = Owner("app", "ada")
@@ -197,6 +197,54 @@ def test_the_node_reads_arrays_and_nothing(server):
         assert run("start.none").outputs == {"text": []}
         assert "not a file" in run("http.status_code").error
         assert "does not exist" in run("http.missing").error
+
+
+def read_upload(server, name, content):
+    read = node("read", "document-extractor", variable_selector=["start", "doc"])
+    workflow = server.add(app(start(doc="file"), read, end(text="read.text")))
+    stored = server.http.post(
+        "/v1/files/upload", files={"file": (name, content)}, data={"user": USER}, headers=workflow.headers
+    )
+    return workflow.run(inputs={"doc": {"transfer_method": "local_file", "upload_file_id": stored.json()["id"]}})
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "text"),
+    [
+        ("Menu.PDF", pdf(), "Green tea"),
+        ("empty.txt", b"\xef\xbb\xbf", ""),
+        ("menu.csv", "茶,价格\r\n绿茶,2".encode() + b"\xff\r\n", "| 茶 | 价格 |\n| --- | --- |\n| 绿茶 | 2\ufffd |"),
+    ],
+    ids=["pdf", "empty", "damaged csv"],
+)
+def test_the_node_gives_a_string_for_one_uploaded_file(server, name, content, text):
+    assert read_upload(server, name, content).outputs == {"text": text}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("gb18030", "张三,北京,喜欢喝绿茶和乌龙茶,每天早上去公园跑步锻炼身体"),
+        ("cp932", "山田,東京,毎朝お茶を飲んでから会社へ行きます"),
+        ("cp1251", "Иван,Москва,каждое утро пьёт зелёный чай и читает газету"),
+        ("utf-16", "茶,水"),
+    ],
+)
+def test_other_encodings_are_not_taken_for_damaged_utf8(encoding, text):
+    assert read_text(text.encode(encoding)) == text
+
+
+def test_the_node_names_an_uploaded_file_that_it_cannot_read(server):
+    assert "Cannot read menu.docx: it is damaged" in read_upload(server, "menu.docx", b"tea").error
+
+
+@pytest.mark.parametrize("text", ["thé, café", "茶,水", "Иван пьёт чай", "tea 🍵 or 🥛", "\ufeffgreen tea, é"])
+def test_utf8_with_any_one_byte_damaged_stays_utf8(text):
+    content = text.encode()
+    for place in range(3 if text[0] == "\ufeff" else 0, len(content)):
+        for damage in b"\xff", b"\x80", b"\xe9", b"":
+            damaged = content[:place] + damage + content[place + 1 :]
+            assert read_text(damaged) == damaged.decode("utf-8-sig", "replace")
 
 
 @given(st.text(st.characters(codec="utf-8", min_codepoint=32, exclude_characters="\ufeff")))

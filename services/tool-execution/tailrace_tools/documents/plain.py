@@ -10,7 +10,7 @@ import sys
 from collections import Counter
 from itertools import islice
 
-from bs4.dammit import UnicodeDammit
+from bs4.dammit import EncodingDetector, UnicodeDammit
 
 from tailrace_tools.documents.tables import as_markdown
 from tailrace_tools.documents.unreadable import Unreadable
@@ -21,8 +21,15 @@ _SAMPLE = 1_000_000
 csv.field_size_limit(sys.maxsize)
 
 
+def decoded(content: bytes, charset: str = "", is_html: bool = False) -> str:
+    content, marked = EncodingDetector.strip_byte_order_mark(content)
+    if marked or _is_mostly_utf8(content):
+        return content.decode(marked or "utf-8", "replace")
+    return UnicodeDammit(content, [charset] if charset else [], is_html=is_html).unicode_markup or ""
+
+
 def read_text(content: bytes) -> str:
-    text = UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
+    text = decoded(content)
     sample = text[:_SAMPLE]
     if len(_CONTROL.findall(sample)) > 10 + len(sample) / 20:
         raise Unreadable("it is not text. Save it as UTF-8.")
@@ -48,6 +55,14 @@ def read_csv(content: bytes) -> str:
     if last != ["\0"]:
         raise Unreadable(f"a quote in row {len(rows) + 1} is never closed.")
     return as_markdown(rows)
+
+
+def _is_mostly_utf8(content: bytes) -> bool:
+    """Left to guess, one damaged byte would garble it all. One damaged place may be half of all beyond ASCII."""
+    sound = content.decode(errors="ignore").encode()
+    beyond_ascii = len(sound) - len(sound.decode("ascii", "ignore"))
+    places = sum(1 for _ in re.finditer("[\udc80-\udcff]+", content.decode(errors="surrogateescape")))
+    return len(content) - len(sound) + places - 1 <= beyond_ascii
 
 
 def _regularity(text: str, delimiter: str) -> tuple[int, int]:
