@@ -103,6 +103,10 @@ class Documents(Section):
     processes: PositiveInt = 4
 
 
+class Tools(Section):
+    seconds: PositiveFloat = 600
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="TAILRACE_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True, protected_namespaces=()
@@ -144,6 +148,7 @@ class Settings(BaseSettings):
     sandbox: Sandbox = Sandbox()
     http: Http = Http()
     documents: Documents = Documents()
+    tools: Tools = Tools()
 
     def with_port(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tailrace.tools.v1 import catalog_pb2 as pb
@@ -20,6 +20,7 @@ from tailrace_tools.catalog.servicer import CatalogServicer
 from tailrace_tools.catalog.tool import Parameter, Result, Tool
 from tailrace_tools.errors import ToolError
 from tailrace_tools.service import host
+from tests.support.web import Web
 
 
 @pytest.fixture
@@ -141,7 +142,6 @@ VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(s
 TYPES = {"string": str, "integer": int, "number": int | float, "boolean": bool, "array": list, "object": dict}
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(VALUES | VALUES.map(json.dumps), st.sampled_from(list(TYPES)))
 def test_any_argument_is_of_its_type_or_is_refused(value, kind):
     try:
@@ -170,6 +170,12 @@ async def test_output_has_a_limit(tmp_path):
             await invoke(peer, "own", "tool")
 
 
+async def test_time_has_a_limit(tmp_path):
+    async with serving_tool(tmp_path, lambda call: asyncio.Future(), tools={"seconds": 0.01}) as peer:
+        with pytest.raises(NodeError, match=r"tool took more than 0.01 s \(tools.seconds\)"):
+            await invoke(peer, "own", "tool")
+
+
 async def test_cancelling_a_call_ends_its_tool(tmp_path):
     started, ended = asyncio.Event(), asyncio.Event()
 
@@ -186,3 +192,10 @@ async def test_cancelling_a_call_ends_its_tool(tmp_path):
         assert not ended.is_set()
         call.cancel()
         assert await ended.wait()
+
+
+async def test_the_scraper_is_under_the_egress_policy(peer):
+    seen = []
+    with Web(seen.append) as web, pytest.raises(NodeError, match="TAILRACE_EGRESS_ALLOW"):
+        await invoke(peer, "webscraper", "webscraper", url=web.url)
+    assert not seen

@@ -20,7 +20,7 @@ from tailrace_tools.errors import ToolError
 
 class CatalogServicer:
     def __init__(self, settings: Settings, providers: Sequence[Provider]) -> None:
-        self._seconds = 600
+        self._seconds = settings.tools.seconds
         self._most_bytes = settings.limits.value_bytes
         self._providers = providers
 
@@ -49,17 +49,17 @@ class CatalogServicer:
         return pb.ToolGroup(tools=[_described(name.provider, tool) for tool in tools])
 
     async def _invoke(self, request: pb.InvokeToolRequest) -> pb.ToolResult:
-        tool = await self._tool(request.name)
-        owner = Owner(request.owner.app_id, request.owner.user)
-        call = Call(checked(request.arguments_json, tool.parameters), owner, request.idempotency_key)
+        name, owner = request.name.name, Owner(request.owner.app_id, request.owner.user)
         try:
             async with asyncio.timeout(self._seconds):
-                text, json, files = await tool.run(call)
+                tool = await self._tool(request.name)
+                arguments = checked(request.arguments_json, tool.parameters)
+                text, json, files = await tool.run(Call(arguments, owner, request.idempotency_key))
         except TimeoutError:
-            raise ToolError("TimeoutError", f"{tool.name} took more than {self._seconds:g} s.") from None
+            raise ToolError("TimeoutError", f"{name} took more than {self._seconds:g} s (tools.seconds).") from None
         result = pb.ToolResult(text=text, json=msgspec.json.encode(json), files_json=msgspec.json.encode(files))
         if result.ByteSize() > self._most_bytes:
-            message = f"The output of {tool.name} is larger than {self._most_bytes:,} bytes (limits.value_bytes)."
+            message = f"The output of {name} is larger than {self._most_bytes:,} bytes (limits.value_bytes)."
             raise ToolError("OutputTooLarge", message)
         return result
 

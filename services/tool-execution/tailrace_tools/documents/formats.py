@@ -21,9 +21,13 @@ _READERS: dict[str, Callable[[bytes], str]] = {
 }
 
 
-def extract(job: Job) -> str:
+def reader_of(job: Job) -> Callable[[bytes], str] | None:
     """The extension decides, and failing that the media type: a download may be called report.php."""
     reader = _READERS.get(job.extension) or _READERS.get(describe("", job.mime_type)["extension"])
-    if not reader and not job.mime_type.startswith("text/"):
+    return reader or (plain.read_text if job.mime_type.startswith("text/") else None)
+
+
+def extract(job: Job) -> str:
+    if not (reader := reader_of(job)):
         raise Unreadable(f"its type is not supported. These are: {' '.join(sorted(_READERS))}")
-    return (reader or plain.read_text)(job.content)
+    return reader(job.content)

@@ -14,6 +14,8 @@ class Job(Struct):
     extension: str
     mime_type: str
     content: bytes
+    charset: str = ""
+    from_web: bool = False
 
 
 class Result(Struct):

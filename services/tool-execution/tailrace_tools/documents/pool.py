@@ -22,6 +22,8 @@ class Pool:
         self._text_bytes = settings.limits.value_bytes
         self._workers: set[Process] = set()
         self._idle: list[Process] = []
+        self.room = asyncio.Semaphore(settings.documents.processes)
+        """Held around `run`."""
 
     async def run(self, job: Job) -> Result:
         worker = await self._take()
@@ -38,7 +40,7 @@ class Pool:
             if worker not in self._idle:
                 await self._kill(worker)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await asyncio.gather(*map(self._kill, list(self._workers)))
 
     async def _take(self) -> Process:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-
 from opentelemetry.trace import SpanKind
 
 from tailrace.tools.v1 import documents_pb2 as pb
@@ -11,17 +9,14 @@ from tailrace.tools.v1.message_pb2 import Failure
 from tailrace_files import FileError, Owner, Storage
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import Context, metadata_of
-from tailrace_settings import Settings
 from tailrace_tools.documents.messages import Job
 from tailrace_tools.documents.pool import Pool
 
 
 class DocumentServicer:
-    def __init__(self, settings: Settings, storage: Storage) -> None:
+    def __init__(self, storage: Storage, pool: Pool) -> None:
         self._storage = storage
-        self._pool = Pool(settings)
-        # A file is loaded only when its turn comes, so a queue holds no memory.
-        self._room = asyncio.Semaphore(settings.documents.processes)
+        self._pool = pool
 
     async def ExtractText(self, request: pb.ExtractTextRequest, context: Context) -> pb.ExtractTextResponse:
         with tracing.span("extract text", SpanKind.SERVER, parent=metadata_of(context)) as span:
@@ -32,12 +27,10 @@ class DocumentServicer:
                 return pb.ExtractTextResponse(failure=Failure(type="TextExtractionError", message=str(error)))
             return pb.ExtractTextResponse(text=text)
 
-    async def aclose(self) -> None:
-        await self._pool.close()
-
     async def _extract(self, file_id: str, owner: Owner) -> str:
         file = await self._storage.find(file_id, *owner)
-        async with self._room:
+        # A file is loaded only when its turn comes, so a queue holds no memory.
+        async with self._pool.room:
             content = await self._storage.read(file, owner)
             result = await self._pool.run(Job(file["extension"], file["mime_type"], content))
         if result.problem:

@@ -12,6 +12,7 @@ import msgspec
 
 from tailrace_tools.documents.formats import extract
 from tailrace_tools.documents.messages import LENGTH, Job, Result, framed
+from tailrace_tools.documents.pages import read_page
 from tailrace_tools.documents.unreadable import Unreadable
 
 
@@ -47,13 +48,13 @@ def _serve(results: BinaryIO, limits: dict[int, int], text_bytes: int) -> NoRetu
 
 def _work(job: Job, text_bytes: int) -> Result:
     try:
-        encoded = extract(job).encode(errors="replace")
+        encoded = (read_page if job.from_web else extract)(job).encode(errors="replace")
     except Unreadable as error:
         return Result(problem=str(error))
     except MemoryError:
         return Result(problem="it needs more memory than documents.memory_bytes.")
     except Exception:  # Parsers raise anything, and their messages may quote the file.
-        return Result(problem=f"it is damaged, or is not a {job.extension} file.")
+        return Result(problem=f"it is damaged, or is not a {job.extension or job.mime_type} file.")
     if len(encoded) > text_bytes:
         return Result(problem=f"its text is larger than {text_bytes:,} bytes (limits.value_bytes).")
     return Result(encoded.decode())

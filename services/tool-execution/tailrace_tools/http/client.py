@@ -21,7 +21,7 @@ from tailrace_settings import Settings
 from tailrace_tools.errors import ToolError
 from tailrace_tools.http.bodies import TimedBody, body_of
 from tailrace_tools.http.hops import REDIRECTS, Hop, parse_url
-from tailrace_tools.http.replies import read_reply, store
+from tailrace_tools.http.replies import Download, read_download, read_reply, store
 
 _MOST_REDIRECTS = 20
 _HEADER_BYTES = 64 * 1024
@@ -54,12 +54,17 @@ class Client:
                 raise ToolError("HTTPResponseCodeError", f"{response.url.host} answered with status {response.status}.")
             return await store(response, self._storage, owner, transfer_method="remote_url", remote_url=request.url)
 
+    async def download(self, request: pb.SendRequest) -> Download:
+        """Into memory, under the current span."""
+        async with self._exchange(request, None) as response:
+            return await read_download(response, self._text_bytes)
+
     async def close(self) -> None:
         await self._session.close()
 
     @asynccontextmanager
     async def _exchange(
-        self, request: pb.SendRequest, trace: Mapping[str, str]
+        self, request: pb.SendRequest, trace: Mapping[str, str] | None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """The response that ends the redirects, with its body unread."""
         url = parse_url(request.url)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 import msgspec
 from aiohttp import ClientResponse
@@ -16,6 +17,21 @@ from tailrace_tools.errors import ToolError
 _TEXT_TYPES = re.compile(r"text/.*|application/.*(json|jsonl|\bxml|javascript|urlencoded|yaml|graphql)(-.*)?")
 
 
+class Download(NamedTuple):
+    status: int
+    name: str
+    mime_type: str
+    """Empty if the server states none."""
+    charset: str
+    content: bytes
+
+
+async def read_download(response: ClientResponse, most_bytes: int) -> Download:
+    mime_type = response.content_type if "Content-Type" in response.headers else ""
+    charset, content = _valid(response.charset or ""), await _content(response, most_bytes)
+    return Download(response.status, _valid(_name(response)), _valid(mime_type), charset, content)
+
+
 async def read_reply(response: ClientResponse, storage: Storage, owner: Owner, text_bytes: int) -> pb.Reply:
     names = dict.fromkeys(name.lower() for name in response.headers)
     headers = [pb.Header(name=_valid(name), value=_valid(", ".join(response.headers.getall(name)))) for name in names]
@@ -26,9 +42,13 @@ async def read_reply(response: ClientResponse, storage: Storage, owner: Owner, t
 
 
 async def store(response: ClientResponse, storage: Storage, owner: Owner, **fields: str) -> File:
+    chunks = response.content.iter_chunked(CHUNK_BYTES)
+    return await storage.put(owner, _name(response), response.content_type, chunks, **fields)
+
+
+def _name(response: ClientResponse) -> str:
     disposition = response.content_disposition
-    name = (disposition and disposition.filename) or response.url.name
-    return await storage.put(owner, name, response.content_type, response.content.iter_chunked(CHUNK_BYTES), **fields)
+    return (disposition and disposition.filename) or response.url.name
 
 
 def _is_file(response: ClientResponse) -> bool:
@@ -39,13 +59,18 @@ def _is_file(response: ClientResponse) -> bool:
     return "Content-Type" in response.headers and not _TEXT_TYPES.fullmatch(response.content_type)
 
 
-async def _text(response: ClientResponse, most_bytes: int) -> str:
+async def _content(response: ClientResponse, most_bytes: int) -> bytes:
     content = bytearray()
     async for chunk in response.content.iter_chunked(CHUNK_BYTES):
         content += chunk
         if len(content) > most_bytes:
             message = f"The response is larger than {most_bytes:,} bytes (limits.value_bytes)."
             raise ToolError("ResponseSizeError", message)
+    return bytes(content)
+
+
+async def _text(response: ClientResponse, most_bytes: int) -> str:
+    content = await _content(response, most_bytes)
     try:
         text = content.decode(response.charset or "utf-8", "replace")
     except LookupError:

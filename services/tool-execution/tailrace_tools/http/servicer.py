@@ -24,13 +24,13 @@ class HttpServicer:
 
     async def Send(self, request: pb.SendRequest, context: Context) -> pb.SendResponse:
         try:
-            return pb.SendResponse(reply=await self._client().send(request, metadata_of(context)))
+            return pb.SendResponse(reply=await self.client().send(request, metadata_of(context)))
         except ToolError as error:
             return pb.SendResponse(failure=error.failure)
 
     async def FetchFile(self, request: pb.FetchFileRequest, context: Context) -> pb.FetchFileResponse:
         try:
-            file = await self._client().fetch(request, metadata_of(context))
+            file = await self.client().fetch(request, metadata_of(context))
         except ToolError as error:
             return pb.FetchFileResponse(failure=error.failure)
         return pb.FetchFileResponse(file_json=msgspec.json.encode(file))
@@ -39,7 +39,7 @@ class HttpServicer:
         if self._opened:
             await self._opened.close()
 
-    def _client(self) -> Client:
+    def client(self) -> Client:
         if not self._opened:
             from tailrace_tools.http.client import Client  # aiohttp is slow to import.
 
