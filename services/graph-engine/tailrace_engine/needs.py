@@ -8,6 +8,7 @@ from tailrace_engine.compiler import Program
 from tailrace_engine.core.behaviour import Need
 from tailrace_engine.layers.quota import quota_of
 from tailrace_engine.sandbox import Sandbox
+from tailrace_engine.tools import Tools
 from tailrace_models import Models, NotConfigured
 from tailrace_settings import Settings
 
@@ -21,10 +22,11 @@ class Unmet(NamedTuple):
 
 
 class Needs:
-    def __init__(self, settings: Settings, models: Models, sandbox: Sandbox) -> None:
+    def __init__(self, settings: Settings, models: Models, sandbox: Sandbox, tools: Tools) -> None:
         self._settings = settings
         self._models = models
         self._sandbox = sandbox
+        self._tools = tools
 
     async def unmet(self, app_id: str, program: Program) -> list[Unmet]:
         return [
@@ -47,11 +49,13 @@ class Needs:
                 return f'For the cost quota, set input_price and output_price under [models."{need.name}"].'
             case "sandbox" | "package":
                 return await self._sandbox.fix_for(need)
+            case "tool":
+                return await self._tools.fix_for(need)
             case "secret":
                 return f"Dify exports no secrets. Give the environment variable {need.name} its value in the file."
             case "feature":
                 return f"This version of Tailrace lacks it, and will not ignore it. Turn {need.name} off in the file."
-            case "node" | "tool" | "strategy" | "dataset":
+            case "node" | "strategy" | "dataset":
                 return f"This version of Tailrace has no such {need.kind}. Replace the node."
 
     def _has_cost_quota(self, app_id: str, program: Program) -> bool:

@@ -84,7 +84,7 @@ class _Engine:
             stores.apps,
             {"models": models, "sandbox": sandbox, "tools": tools, "files": self.storage, "limits": settings.limits},
         )
-        self.needs = Needs(settings, models, sandbox)
+        self.needs = Needs(settings, models, sandbox, tools)
         ledger, attachments = Ledger(settings, stores.runs), Attachments(self.storage, tools)
         self.runs = Runs(
             self.catalog, ledger, Surroundings(stores, layer_stack(settings, ledger), settings.limits.value_bytes)

@@ -29,6 +29,7 @@ from tailrace_engine.nodes import (
     schedule,
     start,
     template,
+    tool,
     unsupported,
     webhook,
 )
@@ -61,6 +62,7 @@ NODE_TYPES: Mapping[str, NodeType] = {
     "question-classifier": NodeType(classifier.Config, classifier.Classifier),
     "start": NodeType(start.Config, start.Start),
     "template-transform": NodeType(template.Config, template.build),
+    "tool": NodeType(tool.Config, tool.Tool, retries=True),
     "trigger-schedule": NodeType(schedule.Config, schedule.Schedule),
     "trigger-webhook": NodeType(webhook.Config, webhook.Webhook),
     "variable-aggregator": NodeType(aggregator.Config, aggregator.Aggregator),

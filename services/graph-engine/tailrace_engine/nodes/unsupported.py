@@ -30,8 +30,6 @@ class Unsupported(Behaviour):
 
 
 def _needs(config: Config, node_type: str) -> Iterator[Need]:
-    if node_type == "tool":
-        yield config.tool
     yield from (Need("dataset", dataset_id) for dataset_id in config.dataset_ids)
     if node_type == "agent":
         yield Need("strategy", f"{config.agent_strategy_provider_name}/{config.agent_strategy_name}")
