@@ -91,6 +91,16 @@ class Sandbox(Section):
     )
 
 
+class Shell(Section):
+    workspace_bytes: PositiveInt = 1024 * MIB
+    keep_days: PositiveFloat = 30
+    jobs: PositiveInt = 16
+    seconds: PositiveFloat = 3600
+    memory_bytes: PositiveInt = 2048 * MIB
+    processes: PositiveInt = 256
+    output_bytes: PositiveInt = 16 * MIB
+
+
 class Http(Section):
     connect_seconds: PositiveFloat = 10
     read_seconds: PositiveFloat = 600
@@ -146,6 +156,7 @@ class Settings(BaseSettings):
     quota: Quota = Quota()
     apps: dict[str, AppSettings] = {}
     sandbox: Sandbox = Sandbox()
+    shell: Shell = Shell()
     http: Http = Http()
     documents: Documents = Documents()
     tools: Tools = Tools()

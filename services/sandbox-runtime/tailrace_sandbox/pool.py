@@ -43,7 +43,7 @@ class Zygote:
             arguments = [str(theirs.fileno()), msgspec.json.encode(confinement).decode()]
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "tailrace_sandbox.child.zygote", *arguments],
-                env=_environment(),
+                env=child_environment(),
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -119,7 +119,7 @@ class Pool:
         self._zygote.close()
 
 
-def _environment() -> dict[str, str]:
+def child_environment() -> dict[str, str]:
     """Enough to start this same Python and trust the same certificates, and nothing of the service's own."""
     certificates = {
         name: str(Path(os.environ[name]).resolve()) for name in CERTIFICATE_VARIABLES if os.environ.get(name)

@@ -13,6 +13,7 @@ from msgspec import Raw
 from opentelemetry.trace import SpanKind
 
 from tailrace.sandbox.v1 import service_pb2 as pb
+from tailrace.sandbox.v1 import workspaces_pb2
 from tailrace_egress import Policy
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import Context, metadata_of
@@ -21,6 +22,7 @@ from tailrace_rpc.serving import Endpoint, StartError, serving
 from tailrace_sandbox.messages import Failed, Job, Render, Rendered, Result, Returned, Run
 from tailrace_sandbox.modules import importable
 from tailrace_sandbox.pool import Pool, ZygoteDied
+from tailrace_sandbox.shell.servicer import workspace_servicer
 from tailrace_settings import Settings
 
 log = logging.getLogger(__name__)
@@ -38,10 +40,15 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         raise StartError("Code can read all of sandbox.packages_dir, so the data directory cannot be inside it.")
     with closing(Pool(settings.sandbox, Policy(settings.egress_allow))) as pool:
         probe = asyncio.create_task(_probe(pool, settings))
-        endpoint = Endpoint(pb.DESCRIPTOR, SandboxServicer(pool, probe, settings), settings.secret("service_token"))
+        token = settings.secret("service_token")
         try:
-            async with serving([settings.sandbox_address], [endpoint], settings.limits.request_bytes):
-                yield
+            async with workspace_servicer(settings) as workspaces:
+                endpoints = [
+                    Endpoint(pb.DESCRIPTOR, SandboxServicer(pool, probe, settings), token),
+                    Endpoint(workspaces_pb2.DESCRIPTOR, workspaces, token),
+                ]
+                async with serving([settings.sandbox_address], endpoints, settings.limits.request_bytes):
+                    yield
         finally:
             probe.cancel()
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tailrace_sandbox.child import seccomp
-from tailrace_sandbox.child.landlock import Landlock
+from tailrace_sandbox.child.landlock import READ, WRITE, Landlock
 from tailrace_sandbox.child.libc import call, prctl
 from tailrace_sandbox.child.scratch import Scratch
 from tailrace_sandbox.messages import CERTIFICATE_VARIABLES, Confinement
@@ -20,7 +20,7 @@ from tailrace_sandbox.messages import CERTIFICATE_VARIABLES, Confinement
 _SET_PARENT_DEATH_SIGNAL, _SET_NO_NEW_PRIVILEGES = 1, 38
 _CAPABILITIES_VERSION = 0x20080522
 _MOST_THREADS = 4096
-_SYSTEM_PATHS = (
+SYSTEM_PATHS = (
     "/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/dev/urandom",
     "/usr/share/zoneinfo", "/etc/localtime", *mimetypes.knownfiles,
     "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/ca-certificates",
@@ -34,13 +34,11 @@ class Jail:
     """Raises OSError where the kernel cannot confine."""
 
     def __init__(self, confinement: Confinement, libraries: list[str]) -> None:
-        if sys.platform != "linux":
-            raise OSError(f"{sys.platform} has neither Landlock nor seccomp")
         self._landlock = Landlock()
         # Before Linux 6.2, Landlock lets a reader truncate, so seccomp has to refuse all truncation.
-        self._filter = seccomp.compile_filter(may_truncate=self._landlock.guards_truncation)
+        self._filter = seccomp.code_filter(may_truncate=self._landlock.guards_truncation)
         certificates = [os.environ[name] for name in CERTIFICATE_VARIABLES if name in os.environ]
-        system = {str(path.resolve()) for path in map(Path, _SYSTEM_PATHS) if os.access(path, os.F_OK)}
+        system = {str(path.resolve()) for path in map(Path, SYSTEM_PATHS) if os.access(path, os.F_OK)}
         self._readable = [*libraries, *certificates, *system]
         self._scratch = None
         if self._landlock.guards_truncation:
@@ -60,22 +58,26 @@ class Jail:
         }
         if self._scratch:  # Outside a user namespace, this would count all that the user runs.
             self._limits[resource.RLIMIT_NPROC] = _MOST_THREADS
-        for limit, value in self._limits.items():
-            if (ceiling := resource.getrlimit(limit)[1]) != resource.RLIM_INFINITY:
-                self._limits[limit] = min(value, ceiling)
 
     def enter(self) -> None:
         """What can be done ahead of the job."""
         if self._scratch:
             self._scratch.mount()
             os.chdir(self._scratch.path)
-        for limit, value in self._limits.items():
-            resource.setrlimit(limit, (value, value))
-        call("capset", struct.pack("Ii", _CAPABILITIES_VERSION, 0), bytes(24))
-        prctl(_SET_NO_NEW_PRIVILEGES, 1)
-        prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        renounce(self._limits)
         seccomp.enter(self._filter)
 
     def lock(self) -> None:
         """When the job has come, as the folder of packages may have been made since the fork."""
-        self._landlock.enter(self._readable, self._writable)
+        self._landlock.enter({READ: self._readable, WRITE: self._writable})
+
+
+def renounce(limits: dict[int, int]) -> None:
+    """Takes resource limits, gives up all privileges for good, and ties this process's life to its parent's."""
+    for limit, wanted in limits.items():
+        ceiling = resource.getrlimit(limit)[1]
+        value = wanted if ceiling == resource.RLIM_INFINITY else min(wanted, ceiling)
+        resource.setrlimit(limit, (value, value))
+    call("capset", struct.pack("Ii", _CAPABILITIES_VERSION, 0), bytes(24))
+    prctl(_SET_NO_NEW_PRIVILEGES, 1)
+    prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)

@@ -8,12 +8,14 @@ import os
 import platform
 import struct
 
-from tailrace_sandbox.child.libc import prctl
+from tailrace_sandbox.child.libc import call
 
 # Each machine's column in the table below, and its audit architecture.
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 
-_ALLOWED: dict[str, tuple[int, int | None]] = {
+Calls = dict[str, tuple[int, int | None]]
+
+ALLOWED: Calls = {
     # Files, within what Landlock allows.
     "read": (0, 63), "write": (1, 64), "readv": (19, 65), "writev": (20, 66), "pread64": (17, 67), "close": (3, 57),
     "lseek": (8, 62), "open": (2, None), "openat": (257, 56), "stat": (4, None), "lstat": (6, None), "fstat": (5, 80),
@@ -48,19 +50,19 @@ _ALLOWED: dict[str, tuple[int, int | None]] = {
     "recvmsg": (47, 212), "sendmsg": (46, 211),
 }  # fmt: skip
 
-_ALL_BITS = 0xFFFFFFFF
+ALL_BITS = 0xFFFFFFFF
 _CLONE_THREAD = 0x10000
 _FAST_OPEN = 0x20000000
 
 Condition = tuple[int, int, tuple[int, ...]]  # An argument, a mask, and the values that it may have under the mask.
 
-_CONDITIONS: dict[str, list[Condition]] = {
+CONDITIONS: dict[str, list[Condition]] = {
     "clone": [(0, _CLONE_THREAD, (_CLONE_THREAD,))],  # Threads, but no processes.
-    "fcntl": [(1, _ALL_BITS, (0, 1, 2, 3, 4, 5, 6, 7, 1030))],  # Flags, copies and locks, but no leases or signals.
-    "ioctl": [(1, _ALL_BITS, (0x541B, 0x5421, 0x5450, 0x5451))],  # FIONREAD, FIONBIO, FIONCLEX and FIOCLEX.
-    "prlimit64": [(0, _ALL_BITS, (0,))],  # Its own limits.
-    "socketpair": [(0, _ALL_BITS, (1,)), (1, 0xF, (1,))],  # Unix streams: a datagram socket could send to any address.
-    "socket": [(0, _ALL_BITS, (2, 10)), (1, 0xF, (1,)), (2, _ALL_BITS, (0, 6))],  # TCP.
+    "fcntl": [(1, ALL_BITS, (0, 1, 2, 3, 4, 5, 6, 7, 1030))],  # Flags, copies and locks, but no leases or signals.
+    "ioctl": [(1, ALL_BITS, (0x541B, 0x5421, 0x5450, 0x5451))],  # FIONREAD, FIONBIO, FIONCLEX and FIOCLEX.
+    "prlimit64": [(0, ALL_BITS, (0,))],  # Its own limits.
+    "socketpair": [(0, ALL_BITS, (1,)), (1, 0xF, (1,))],  # Unix streams: a datagram socket could send to any address.
+    "socket": [(0, ALL_BITS, (2, 10)), (1, 0xF, (1,)), (2, ALL_BITS, (0, 6))],  # TCP.
     "sendto": [(3, _FAST_OPEN, (0,))],  # With this flag, sending connects.
     "sendmsg": [(2, _FAST_OPEN, (0,))],
 }
@@ -70,36 +72,53 @@ _CLONE3 = 435
 
 _LOAD, _AND, _IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
-_KILL, _FAIL, _ALLOW = 0x80000000, 0x00050000, 0x7FFF0000
-_SET_SECCOMP, _MODE_FILTER = 22, 2
+_KILL, FAIL, REFER, ALLOW = 0x80000000, 0x00050000, 0x7FC00000, 0x7FFF0000
+_SECCOMP: Calls = {"seccomp": (317, 277)}
+_SET_FILTER = 1
+LISTEN = 1 << 3 | 1 << 5  # Once a referred call has been read, only a fatal signal interrupts it.
 
 Instruction = tuple[int, int, int, int]  # Operation, jump if true, jump if false, operand.
 
 
-def compile_filter(may_truncate: bool) -> bytes:
-    if platform.machine() not in _MACHINES:
-        raise OSError(f"there is no system call table for {platform.machine()}")
-    column, architecture = _MACHINES[platform.machine()]
+def code_filter(may_truncate: bool) -> bytes:
+    return compile_filter({ALLOW: ALLOWED}, CONDITIONS if may_truncate else CONDITIONS | _NO_TRUNCATION)
+
+
+def compile_filter(verdicts: dict[int, Calls], conditions: dict[str, list[Condition]]) -> bytes:
+    _, architecture = _machine()
     program = [(_LOAD, 0, 0, _ARCHITECTURE), (_IF_EQUAL, 1, 0, architecture), _verdict(_KILL), (_LOAD, 0, 0, _NUMBER)]
-    conditions = _CONDITIONS if may_truncate else _CONDITIONS | _NO_TRUNCATION
-    for name, numbers in _ALLOWED.items():
-        if (number := numbers[column]) is not None:
+    for action, calls in verdicts.items():
+        for number, name in by_number(calls).items():
             rule = [step for condition in conditions.get(name, []) for step in _require(*condition)]
-            rule.append(_verdict(_ALLOW))
+            rule.append(_verdict(action))
             program += [(_IF_EQUAL, 0, len(rule), number), *rule]
-    program += [(_IF_EQUAL, 0, 1, _CLONE3), _verdict(_FAIL | errno.ENOSYS), _verdict(_FAIL | errno.EPERM)]
+    program += [(_IF_EQUAL, 0, 1, _CLONE3), _verdict(FAIL | errno.ENOSYS), _verdict(FAIL | errno.EPERM)]
     return b"".join(struct.pack("HBBI", *instruction) for instruction in program)
 
 
-def enter(program: bytes) -> None:
+def by_number(calls: Calls) -> dict[int, str]:
+    """The calls that this machine has."""
+    column, _ = _machine()
+    return {number: name for name, numbers in calls.items() if (number := numbers[column]) is not None}
+
+
+def enter(program: bytes, flags: int = 0) -> int:
+    """With LISTEN, gives the descriptor from which referred calls are read."""
     buffer = ctypes.create_string_buffer(program)
-    prctl(_SET_SECCOMP, _MODE_FILTER, struct.pack("HP", len(program) // 8, ctypes.addressof(buffer)))
+    (number,) = by_number(_SECCOMP)
+    return call("syscall", number, _SET_FILTER, flags, struct.pack("HP", len(program) // 8, ctypes.addressof(buffer)))
+
+
+def _machine() -> tuple[int, int]:
+    if platform.machine() not in _MACHINES:
+        raise OSError(f"there is no system call table for {platform.machine()}")
+    return _MACHINES[platform.machine()]
 
 
 def _require(argument: int, mask: int, values: tuple[int, ...]) -> list[Instruction]:
     tests = [(_IF_EQUAL, len(values) - index, 0, value) for index, value in enumerate(values)]
     load = [(_LOAD, 0, 0, _ARGUMENTS + 8 * argument), (_AND, 0, 0, mask)]
-    return [*load, *tests, _verdict(_FAIL | errno.EPERM)]
+    return [*load, *tests, _verdict(FAIL | errno.EPERM)]
 
 
 def _verdict(action: int) -> Instruction:
