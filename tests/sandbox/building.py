@@ -45,5 +45,5 @@ def alive(pid):
 
 
 def zygote_of(server):
-    (zygote,) = children(server.pid_of("sandbox-runtime"))
-    return zygote
+    started = children(server.pid_of("sandbox-runtime"))
+    return next(pid for pid in started if "zygote" in Path(f"/proc/{pid}/cmdline").read_text())
