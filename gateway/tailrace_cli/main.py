@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tailrace_cli import apps, packages, remote, runs
+from tailrace_cli import apps, packages, remote, runs, scaffold
 from tailrace_cli.errors import CommandError
 from tailrace_settings import SettingsError, load_settings
 
@@ -23,6 +23,7 @@ app.add_typer(apps.apps, name="apps")
 app.add_typer(apps.keys, name="keys")
 app.add_typer(runs.runs, name="runs")
 app.add_typer(packages.commands, name="packages")
+app.add_typer(scaffold.commands, name="new")
 
 
 @app.command()

@@ -19,6 +19,7 @@ class Progress:
     def __init__(self) -> None:
         self._mid_line = False
         self._notes: list[str] = []
+        self._depths: dict[str, int] = {}
 
     def write(self, text: str) -> None:
         if text:
@@ -28,6 +29,8 @@ class Progress:
     def note(self, event: pb.Event) -> None:
         if event.HasField("node_finished"):
             self._notes.append(node_line(event.node_finished))
+        elif event.HasField("agent_logged") and (line := self._log_line(event.agent_logged)):
+            self._notes.append(line)
         elif event.HasField("run_finished"):
             self._notes.append(run_line(event.run_finished))
         # Both streams often end up in one log, so a note never breaks into a line of the text.
@@ -38,6 +41,22 @@ class Progress:
         if self._mid_line:
             self.write("\n")
         self._flush_notes()
+
+    def _log_line(self, logged: pb.AgentLogged) -> str:
+        """A branch of the tree is drawn when it starts, and a leaf when it ends."""
+        depth = self._depths[logged.id] = self._depths.get(logged.parent_id, -1) + 1
+        branch = f"{'│ ' * depth}├ {printable(logged.label)}"
+        if logged.kind not in (pb.LOG_KIND_THOUGHT, pb.LOG_KIND_TOOL):
+            return "" if logged.status or logged.update else f"{'':9} {branch}"
+        if not logged.status:
+            return ""
+        tokens = logged.usage.prompt_tokens + logged.usage.completion_tokens
+        facts = [
+            f"{logged.elapsed.ToTimedelta().total_seconds():.3f} s",
+            f"{tokens} tokens" if tokens else "",
+            printable(logged.error),
+        ]
+        return f"{WORDS[logged.status]:9} {', '.join([branch, *filter(None, facts)])}"
 
     def _flush_notes(self) -> None:
         sys.stderr.writelines(f"{note}\n" for note in self._notes)

@@ -18,7 +18,7 @@ def installed() -> dict[str, EntryPoint]:
 
 def private_addresses(folder: Path) -> dict[str, str]:
     """The settings that put every service on a Unix socket in this folder."""
-    return {f"{name}_address": f"unix:{folder}/{name}" for name in ("engine", "sandbox", "tools")}
+    return {f"{name}_address": f"unix:{folder}/{name}" for name in ("agents", "engine", "sandbox", "tools")}
 
 
 def log_as(name: str, level: str) -> None:

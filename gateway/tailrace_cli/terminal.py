@@ -48,6 +48,8 @@ class LiveProgress(Progress):
             finished = event.node_finished
             self._running.pop(finished.execution.id, None)
             self._finished.append(Text(node_line(finished), _STYLES.get(finished.status, "dim")))
+        elif event.HasField("agent_logged") and (line := self._log_line(event.agent_logged)):
+            self._console.print(Text(line, _STYLES.get(event.agent_logged.status, "dim")))
         elif event.HasField("run_finished"):
             self._finished.append(Text(run_line(event.run_finished), _STYLES.get(event.run_finished.status, "green")))
 

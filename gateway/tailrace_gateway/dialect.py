@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from decimal import Decimal
 from typing import Any
 
 import msgspec
-from google.protobuf.duration_pb2 import Duration
 from msgspec import Raw
 
 from tailrace.files import MARK, File, files_in
 from tailrace.runs.v1 import events_pb2 as pb
-from tailrace.usage import Usage, plain
+from tailrace.usage import plain
+from tailrace_gateway.measures import seconds_of, usage_of
+from tailrace_gateway.thoughts import agent_log, agent_thought
 
 Json = dict[str, Any]
 
@@ -25,6 +25,7 @@ _STATUSES = {
 _NODE_STATUSES = _STATUSES | {pb.STATUS_PARTIAL_SUCCEEDED: "exception"}
 # Dify tells of these with events of their own, in place of node_started and node_finished.
 _CONTAINERS = ("iteration", "loop")
+_WITHOUT_GRAPH = ("message", "agent_", "error", "human_input", "workflow_paused")
 
 
 class Dialect:
@@ -35,6 +36,7 @@ class Dialect:
         self._is_chat = run.kind != pb.APP_KIND_WORKFLOW
         # An app without a graph of its own has no events about one.
         self._has_graph = run.mode in ("workflow", "advanced-chat")
+        self._is_agent = run.mode in ("agent-chat", "agent")
         self._envelope: Json = {"task_id": run.id, "workflow_run_id": run.id}
         if self._is_chat:
             self._envelope |= {"message_id": run.id, "created_at": self._created_at}
@@ -47,7 +49,7 @@ class Dialect:
             kind = event.WhichOneof("kind") or ""
             if kind in _TRANSLATORS:
                 for name, fields in _TRANSLATORS[kind](self, getattr(event, kind)):
-                    if self._has_graph or name.startswith(("message", "error", "workflow_paused")):
+                    if self._has_graph or name.startswith(_WITHOUT_GRAPH):
                         translated.append({"event": name, "event_id": event.id, **self._envelope, **fields})
         return translated
 
@@ -106,10 +108,19 @@ class Dialect:
             return [closing]
         if finished.status == pb.STATUS_FAILED:
             return [closing, ("error", self.error(400, *self.failure(finished)))]
-        return [("message_end", {"id": self._id, "metadata": _metadata(finished), "files": files}), closing]
+        ending: list[tuple[str, Json]] = [
+            ("message_end", {"id": self._id, "metadata": _metadata(finished), "files": files}),
+            closing,
+        ]
+        if self._run.mode == "agent":
+            return [
+                ("message", {"id": self._id, "answer": msgspec.json.decode(finished.outputs_json)["answer"]}),
+                *ending,
+            ]
+        return ending
 
     def _summary(self, ending: pb.RunFinished | pb.RunPaused) -> Json:
-        elapsed = _seconds(ending.elapsed)
+        elapsed = seconds_of(ending.elapsed)
         summary = {
             "id": self._id,
             "workflow_id": self._run.version_id,
@@ -188,6 +199,8 @@ class Dialect:
         return [("loop_next", {"data": data | {"pre_loop_output": {}}})] if started.round else []
 
     def _text_chunk(self, chunk: pb.TextChunk) -> list[tuple[str, Json]]:
+        if self._is_agent:
+            return [("agent_message", {"id": self._id, "answer": chunk.text})]
         if self._is_chat:
             return [("message", {"id": self._id, "answer": chunk.text, "from_variable_selector": chunk.selector[:]})]
         return [("text_chunk", {"data": {"text": chunk.text, "from_variable_selector": chunk.selector[:]}})]
@@ -200,6 +213,11 @@ class Dialect:
     def _reasoning_chunk(self, chunk: pb.ReasoningChunk) -> list[tuple[str, Json]]:
         data = {"reasoning": chunk.text, "node_id": chunk.node_id, "is_final": chunk.last}
         return [("reasoning_chunk", {"data": data | {"message_id": self._id} if self._is_chat else data})]
+
+    def _agent_logged(self, logged: pb.AgentLogged) -> list[tuple[str, Json]]:
+        if self._has_graph:
+            return [] if logged.update else [("agent_log", {"data": agent_log(logged)})]
+        return [("agent_thought", agent_thought(logged))] if logged.kind == pb.LOG_KIND_ROUND else []
 
     def _form_filled(self, filled: pb.FormFilled) -> list[tuple[str, Json]]:
         data = {
@@ -263,9 +281,9 @@ def _execution(execution: pb.Execution) -> Json:
 
 
 def _attempt(execution: pb.Execution, outcome: pb.Outcome, status: str) -> Json:
-    data, elapsed, metadata = _execution(execution), _seconds(outcome.elapsed), {}
+    data, elapsed, metadata = _execution(execution), seconds_of(outcome.elapsed), {}
     if outcome.HasField("usage"):
-        usage = _usage(outcome.usage)
+        usage = usage_of(outcome.usage)
         metadata = {"total_tokens": usage.tokens, "total_price": plain(usage.price), "currency": "USD"}
     if execution.round:
         kind = execution.container.type
@@ -290,19 +308,9 @@ def _metadata(finished: pb.RunFinished | pb.RunPaused) -> Json:
     return {
         "annotation_reply": None,
         "retriever_resources": [],
-        "usage": _usage(finished.usage).as_dify(),
+        "usage": usage_of(finished.usage).as_dify(),
         "reasoning": {},
     }
-
-
-def _usage(usage: pb.Usage) -> Usage:
-    prices = Decimal(usage.prompt_price), Decimal(usage.completion_price)
-    times = _seconds(usage.latency), _seconds(usage.time_to_first_token)
-    return Usage(usage.prompt_tokens, usage.completion_tokens, *prices, *times)
-
-
-def _seconds(duration: Duration) -> float:
-    return duration.seconds + duration.nanos // 1000 / 1e6
 
 
 # Dify has no word for a skipped node.
@@ -320,6 +328,7 @@ _TRANSLATORS: dict[str, Callable[[Dialect, Any], list[tuple[str, Json]]]] = {
     "text_chunk": Dialect._text_chunk,
     "text_replaced": Dialect._text_replaced,
     "reasoning_chunk": Dialect._reasoning_chunk,
+    "agent_logged": Dialect._agent_logged,
     "form_filled": Dialect._form_filled,
     "form_timed_out": Dialect._form_timed_out,
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from tailrace.executions import Execution, Form, Node, Outcome, Status, Values
+from tailrace.executions import Execution, Form, Log, Node, Outcome, Status, Values
 from tailrace.usage import Usage
 
 
@@ -78,6 +78,13 @@ class ReasoningChunk(Event):
     node: Node
     text: str
     last: bool
+
+
+class AgentLogged(Event):
+    execution: Execution
+    log: Log
+    started_at: float
+    at: float
 
 
 class FormRequested(Event):

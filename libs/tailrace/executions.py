@@ -12,6 +12,7 @@ from tailrace.usage import Usage
 Values = dict[str, Any]
 Status = Literal["succeeded", "failed", "partial-succeeded", "stopped"]
 Operation = Literal["set", "append", "extend", "remove-first", "remove-last"]
+LogKind = Literal["round", "thought", "tool", "other"]
 
 
 class Node(Struct, eq=False):
@@ -76,3 +77,16 @@ class Form(Struct, frozen=True):
     @property
     def content(self) -> str:
         return "".join(f"{{{{#$output.{part}#}}}}" if index % 2 else part for index, part in enumerate(self.parts))
+
+
+class Log(Struct, omit_defaults=True):
+    """One state of an entry in an agent's log tree. This is also its stored form in the journal."""
+
+    id: str
+    parent_id: str
+    label: str
+    kind: LogKind
+    status: Literal["start", "update", "success", "error"] = "start"
+    error: str = ""
+    data: Values = {}
+    usage: Usage | None = None

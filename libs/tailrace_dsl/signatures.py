@@ -42,8 +42,10 @@ def reads_of(node: Node) -> Iterator[Read]:
 def _reads(value: Any, location: Location, beside: Data) -> Iterator[Read]:
     key = next((key for key in reversed(location) if isinstance(key, str)), "")
     if isinstance(value, str):
-        if "{{#" in value:
-            yield from (Read(part, location, beside) for part in split_references(value) if not isinstance(part, str))
+        parts = split_references(value) if "{{#" in value else ()
+        yield from (Read(part, location, beside) for part in parts if not isinstance(part, str))
+    elif isinstance(value, tuple):  # A part of a prompt that is split already.
+        yield from [Read(value, location, beside)] if len(value) > 1 else ()
     elif isinstance(value, dict):
         if value.get("enabled") is not False:
             for name, item in value.items():

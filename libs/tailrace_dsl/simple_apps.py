@@ -6,9 +6,13 @@ import re
 from itertools import pairwise
 from typing import Any
 
+from pydantic import PositiveInt
+
+from tailrace_dsl.agents import AGENT_NODE, agent_data, tool_entry
 from tailrace_dsl.app import Node
 from tailrace_dsl.fields import Shape, Text
 from tailrace_dsl.graphs import Wire
+from tailrace_dsl.packages import Package
 from tailrace_dsl.references import Part
 
 Data = dict[str, Any]
@@ -34,6 +38,7 @@ class _CompletionPrompt(Shape):
 class _Agent(Shape):
     enabled: bool = False
     strategy: str = "function_call"
+    max_iteration: PositiveInt = 5
     tools: list[Data] = []
 
 
@@ -70,13 +75,22 @@ def simple_graph(config: ModelConfig, mode: str) -> tuple[list[Node], list[Wire]
     ]
     if datasets:
         nodes.append(_node("knowledge", "knowledge-retrieval", dataset_ids=[dataset.id for dataset in datasets]))
-    if mode in ("agent-chat", "agent") or (
-        config.agent_mode.enabled and any("tool_name" in tool for tool in config.agent_mode.tools)
-    ):
-        nodes.append(_agent(config, mode))
-    else:
-        nodes.append(_llm(config, mode, {str(field.get("variable")) for field in inputs}))
-    nodes.append(_node("answer", "answer", answer=f"{{{{#{nodes[-1].id}.text#}}}}"))
+    names = {str(field.get("variable")) for field in inputs}
+    has_tools = config.agent_mode.enabled and any("tool_name" in tool for tool in config.agent_mode.tools)
+    return _chain([*nodes, _agent(config, names) if mode == "agent-chat" or has_tools else _llm(config, mode, names)])
+
+
+def package_graph(package: Package) -> tuple[list[Node], list[Wire]]:
+    inputs = package.soul.app_variables
+    data = package.for_app(lambda text: _parts(text, {one.name for one in inputs}))
+    start = _node("start", "start", variables=[one.as_start_variable() for one in inputs])
+    return _chain([start, _node(AGENT_NODE, "agent", **data)])
+
+
+def _chain(nodes: list[Node]) -> tuple[list[Node], list[Wire]]:
+    last = nodes[-1]
+    shown = ("text", "files") if last.type == "agent" else ("text",)
+    nodes.append(_node("answer", "answer", answer="".join(f"{{{{#{last.id}.{name}#}}}}" for name in shown)))
     return nodes, [
         Wire(source=source.id, sourceHandle="source", target=target.id) for source, target in pairwise(nodes)
     ]
@@ -106,11 +120,18 @@ def _llm(config: ModelConfig, mode: str, names: set[str]) -> Node:
     )
 
 
-def _agent(config: ModelConfig, mode: str) -> Node:
-    strategy = "function_calling" if config.agent_mode.strategy == "function_call" else "ReAct"
-    official = {"agent_strategy_provider_name": "langgenius/agent/agent", "agent_strategy_name": strategy}
-    parameters = {"tools": {"type": "constant", "value": config.agent_mode.tools}}
-    return _node("agent", "agent", agent_parameters=parameters, **({} if mode == "agent" else official))
+def _agent(config: ModelConfig, names: set[str]) -> Node:
+    agent = config.agent_mode
+    strategy = "ReAct" if agent.strategy in ("react", "cot") else "function_calling"
+    stated = [message.text for message in config.chat_prompt_config.prompt] or [
+        config.completion_prompt_config.prompt.text
+    ]
+    instruction = _parts("\n\n".join(stated) if config.prompt_type == "advanced" else config.pre_prompt, names)
+    tools = [tool_entry(tool, tool.get("tool_parameters")) for tool in agent.tools if "tool_name" in tool]
+    model, rounds = config.model | {"model": config.model.get("name")}, min(agent.max_iteration, 99) + 1
+    return _node(
+        AGENT_NODE, "agent", memory={}, **agent_data(strategy, model, instruction, [("sys", "query")], tools, rounds)
+    )
 
 
 def _parts(text: str, names: set[str]) -> list[Part]:

@@ -1,6 +1,7 @@
 """Model clients: one streaming chat call, routed to whichever provider the operator has configured."""
 
-from tailrace_models.chat import ChatRequest, Delta, Message, ModelError, Reply, ToolCall
+from tailrace.chat import Delta, Message, ModelError, Reply, ToolCall
+from tailrace_models.chat import ChatRequest
 from tailrace_models.client import Models
 from tailrace_models.routing import NotConfigured, Route
 

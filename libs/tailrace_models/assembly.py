@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from tailrace.chat import Delta, ModelError, Reply, ToolCall
 from tailrace.usage import Usage
-from tailrace_models.chat import Delta, ModelError, Reply, ToolCall, estimate_tokens, is_passing
+from tailrace_models.chat import estimate_tokens, is_passing
 from tailrace_models.prices import Pricer
 
 
@@ -23,6 +24,7 @@ class _CallPiece(Struct):
     index: int | None = None
     id: str | None = None
     function: _Function | None = None
+    extra_content: Any = None
 
 
 class _Piece(Struct, gc=False):
@@ -124,6 +126,7 @@ class Assembly:
         if call is None or (piece.id and piece.id != call.id):
             call = self._calls_by_index[piece.index] = ToolCall(piece.id or f"call_{len(self._calls)}")
             self._calls.append(call)
+        call.extra_content = piece.extra_content or call.extra_content
         if piece.function:
             call.name = piece.function.name or call.name
             call.arguments += piece.function.arguments or ""

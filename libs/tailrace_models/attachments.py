@@ -2,12 +2,33 @@
 
 from __future__ import annotations
 
+import base64
+from collections.abc import Sequence
 from typing import Any
 
+from tailrace.chat import Message
 from tailrace.files import File
+from tailrace_files import Owner, Storage
+from tailrace_models.routing import Route
 
 
-def content_part(file: File, base64_data: str, detail: str) -> dict[str, Any]:
+async def with_files(message: Message, route: Route, storage: Storage, owner: Owner, detail: str = "high") -> Message:
+    """Turns a message's `files` into parts of its content, less those that the model cannot read. Raises FileError."""
+    if "files" not in message:
+        return message
+    parts = []
+    for file in readable(message["files"], route):
+        stored = await storage.find(str(file.get("related_id")), *owner)
+        parts.append(_content_part(stored, base64.b64encode(await storage.read(stored, owner)).decode(), detail))
+    text = [{"type": "text", "text": message["content"]}] if message["content"] else []
+    return {"role": message["role"], "content": [*parts, *text] if parts else message["content"]}
+
+
+def readable(files: Sequence[File], route: Route) -> list[File]:
+    return [file for file in files if file.get("type") in route.settings.accepts]
+
+
+def _content_part(file: File, base64_data: str, detail: str) -> dict[str, Any]:
     url = f"data:{file['mime_type']};base64,{base64_data}"
     match file["type"]:
         case "image":

@@ -6,7 +6,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tailrace_models.chat import ChatRequest, Message, ModelError
+from tailrace.chat import Message, ModelError
+from tailrace_models.chat import ChatRequest
 from tailrace_models.routing import Route
 
 _MAX_TOKENS = (

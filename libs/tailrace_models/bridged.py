@@ -9,7 +9,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from tailrace_models.chat import ModelError, is_passing
+from tailrace.chat import ModelError
+from tailrace_models.chat import is_passing
 from tailrace_models.routing import Endpoint
 from tailrace_settings import Settings
 

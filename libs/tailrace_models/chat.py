@@ -1,4 +1,4 @@
-"""A chat call and its answer, whoever the provider is."""
+"""A chat call, whoever the provider is."""
 
 from __future__ import annotations
 
@@ -7,10 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from tailrace.usage import Usage
-
-# In the shape of OpenAI's chat completions.
-Message = dict[str, Any]
+from tailrace.chat import Message
 
 
 class ChatRequest(Struct, frozen=True):
@@ -24,35 +21,6 @@ class ChatRequest(Struct, frozen=True):
     """Each has `name`, `description` and `parameters`."""
     schema: Mapping[str, Any] | None = None
     """The JSON Schema that the reply should follow."""
-
-
-class Delta(Struct, gc=False):
-    text: str
-    reasoning: bool = False
-
-
-class ToolCall(Struct):
-    id: str = ""
-    name: str = ""
-    arguments: str = ""
-    """As the model wrote them, which may not be JSON."""
-
-
-class Reply(Struct, frozen=True):
-    text: str
-    reasoning: str
-    tool_calls: list[ToolCall]
-    finish_reason: str
-    usage: Usage
-
-
-class ModelError(Exception):
-    """A call failed. The message is the provider's own, where there is one."""
-
-    def __init__(self, message: str, *, passing: bool = False, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.passing = passing
-        self.retry_after = retry_after
 
 
 def is_passing(status: object) -> bool:

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry.trace import SpanKind
 
+from tailrace.chat import Delta, ModelError, Reply
 from tailrace_models.assembly import Assembly
 from tailrace_models.body import build_body
 from tailrace_models.bridged import BridgedTransport
-from tailrace_models.chat import ChatRequest, Delta, ModelError, Reply
+from tailrace_models.chat import ChatRequest
 from tailrace_models.routing import Route, Router
 from tailrace_rpc import tracing
 from tailrace_settings import Settings

@@ -15,8 +15,9 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from tailrace.chat import ModelError
 from tailrace_models.assembly import DONE, error_text
-from tailrace_models.chat import ModelError, is_passing
+from tailrace_models.chat import is_passing
 from tailrace_models.routing import Endpoint
 from tailrace_models.sse import EventParser
 from tailrace_rpc import tracing

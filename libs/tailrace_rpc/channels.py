@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import grpc
@@ -15,6 +16,7 @@ from tailrace_rpc.auth import bearer
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
+Metadata = tuple[tuple[str, str], ...]
 
 SUITE = "tailrace"
 _PATIENCE_SECONDS = 15
@@ -50,13 +52,19 @@ class Peer:
 
     async def call(self, method: grpc.aio.UnaryUnaryMultiCallable[Request, Response], request: Request) -> Response:
         """Raises AioRpcError. If the service is down, or dies on the way, the call is made again for a while."""
+        return await self.persist(lambda metadata: method(request, metadata=metadata))
+
+    async def persist(self, attempt: Callable[[Metadata], Awaitable[Response]]) -> Response:
+        """The same, for a call of any kind."""
         metadata = (*self._authorization, *tracing.headers().items())
         give_up_at = None
         while True:
+            began = time.monotonic()
             try:
-                return await method(request, metadata=metadata)
+                return await attempt(metadata)
             except grpc.aio.AioRpcError as error:
-                give_up_at = give_up_at or time.monotonic() + _PATIENCE_SECONDS
+                if give_up_at is None or time.monotonic() - began > _PATIENCE_SECONDS:
+                    give_up_at = time.monotonic() + _PATIENCE_SECONDS
                 if error.code() is not grpc.StatusCode.UNAVAILABLE or time.monotonic() > give_up_at:
                     raise
             await asyncio.sleep(0.05)

@@ -69,6 +69,7 @@ class Model(Section):
     use: str | None = None
     parameters: dict[str, Any] = {}
     accepts: tuple[Literal["image", "document", "audio", "video"], ...] = ("image",)
+    tool_calls: bool = True
     context_tokens: PositiveInt | None = None
     input_price: Dollars | None = None
     output_price: Dollars | None = None
@@ -99,6 +100,11 @@ class Shell(Section):
     memory_bytes: PositiveInt = 2048 * MIB
     processes: PositiveInt = 256
     output_bytes: PositiveInt = 16 * MIB
+
+
+class Agents(Section):
+    strategies_dir: UserPath | None = None
+    ask_seconds: PositiveFloat = 36 * 3600
 
 
 class Http(Section):
@@ -135,6 +141,7 @@ class Settings(BaseSettings):
     engine_address: str = "127.0.0.1:50051"
     sandbox_address: str = "127.0.0.1:50052"
     tools_address: str = "127.0.0.1:50053"
+    agents_address: str = "127.0.0.1:50054"
     public_url: Url | None = None
     file_link_seconds: PositiveInt = 24 * 3600
     egress_allow: str = ""
@@ -157,6 +164,7 @@ class Settings(BaseSettings):
     apps: dict[str, AppSettings] = {}
     sandbox: Sandbox = Sandbox()
     shell: Shell = Shell()
+    agents: Agents = Agents()
     http: Http = Http()
     documents: Documents = Documents()
     tools: Tools = Tools()

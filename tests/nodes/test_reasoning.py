@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailrace_engine.nodes.reasoning import Separator
+from tailrace.reasoning import Separator
 
 pieces = st.sampled_from(["<think>", "</think>", "<THINK>", "<thi", "<", "a", "é", " ", "\n"])
 

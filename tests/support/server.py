@@ -202,7 +202,7 @@ class Events(list):
         for event in self:
             if event["event"] in ("message_replace", "text_replace"):
                 chunks.clear()
-            if event["event"] in ("message", "message_replace"):
+            if event["event"] in ("message", "agent_message", "message_replace"):
                 chunks.append(event["answer"])
             elif event["event"] in ("text_chunk", "text_replace"):
                 chunks.append(event["data"]["text"])

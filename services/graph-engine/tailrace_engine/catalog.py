@@ -35,8 +35,16 @@ class Catalog:
         self._current_by_key = alru_cache(maxsize=100_000)(self._look_up_key)
 
     async def compile(self, source: bytes) -> Program:
-        """Raises InvalidApp. In a thread, so that a large file holds up no stream."""
-        return await asyncio.to_thread(compile_app, source, self._ports)
+        """Of a file that is new to us. Raises InvalidApp."""
+        program = await self._compile(source)
+        problems = [
+            Problem(*fault, line, node_id)
+            for behaviour, node_id, line in program.vetted
+            for fault in await behaviour.faults()
+        ]
+        if problems:
+            raise InvalidApp(*problems)
+        return program
 
     async def app_of(self, api_key: str) -> str:
         return (await self._current_by_key(digest_of(api_key)))[0]
@@ -90,7 +98,11 @@ class Catalog:
 
     async def _load(self, version_id: str) -> Version:
         app_id, source, sealed = await self._store.source(version_id)
-        return Version(version_id, app_id, await self.compile(source), sealed)
+        return Version(version_id, app_id, await self._compile(source), sealed)
+
+    async def _compile(self, source: bytes) -> Program:
+        """In a thread, so that a large file holds up no stream."""
+        return await asyncio.to_thread(compile_app, source, self._ports)
 
 
 def _draft(source: bytes, program: Program) -> Draft:

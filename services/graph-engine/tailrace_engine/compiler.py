@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -42,6 +42,8 @@ class Program:
     """With the first node that has each, and its line."""
     warnings: list[dsl.Problem]
     conversation_variables: list[dsl.Variable]
+    vetted: Sequence[tuple[Behaviour, str, int]]
+    """The nodes that other services check, with their ids and lines."""
 
     @property
     def is_chat(self) -> bool:
@@ -98,6 +100,7 @@ class _Compiler:
         self._problems: list[dsl.Problem] = []
         self._warnings = list(app.warnings)
         self._needs: dict[Need, tuple[str, int]] = {}
+        self._vetted: list[tuple[Behaviour, str, int]] = []
         secrets = [variable for variable in app.environment_variables if variable.value_type == "secret"]
         self._secrets = [secret.value for secret in secrets if secret.value]
         self._blank_secrets = {("env", secret.name) for secret in secrets if not secret.value}
@@ -122,7 +125,16 @@ class _Compiler:
         warnings = sorted([*self._warnings, *warnings_of(app)], key=lambda problem: problem.line)
         attachments = _attachments(app.features.file_upload)
         return Program(
-            app.name, app.mode, app.graph, plan, entries, attachments, self._needs, warnings, app.conversation_variables
+            app.name,
+            app.mode,
+            app.graph,
+            plan,
+            entries,
+            attachments,
+            self._needs,
+            warnings,
+            app.conversation_variables,
+            self._vetted,
         )
 
     def _graph(self, graph: dsl.Graph) -> Graph:
@@ -146,6 +158,8 @@ class _Compiler:
                 self._needs[need] = node.id, self._app.line(node)
         for doubt in behaviour.doubts:
             self._warnings.append(dsl.Problem(*doubt, self._app.line(node), node.id, "warning"))
+        if type(behaviour).faults is not Behaviour.faults:
+            self._vetted.append((behaviour, node.id, self._app.line(node)))
         branches = behaviour.branches or recourse.strategy == "fail-branch"
         body = self._graph(node.body) if node.body else None
         return Step(node.id, node.type, node.title, behaviour, recourse, branches, body)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tailrace_engine.agents import Agents
 from tailrace_engine.compiler import Program
 from tailrace_engine.core.behaviour import Need
 from tailrace_engine.layers.quota import quota_of
@@ -11,6 +12,14 @@ from tailrace_engine.sandbox import Sandbox
 from tailrace_engine.tools import Tools
 from tailrace_models import Models, NotConfigured
 from tailrace_settings import Settings
+
+_ADVICE = {
+    "secret": "Dify exports no secrets. Give the environment variable {name} its value in the file.",
+    "asset": "Dify exports no skills or files. Put its text in `content`, under config_skills or config_files.",
+    "feature": "This version of Tailrace lacks it, and will not ignore it. Turn {name} off in the file.",
+    "node": "This version of Tailrace has no such node. Replace the node.",
+    "dataset": "This version of Tailrace has no knowledge bases. Take it out of the app.",
+}
 
 
 class Unmet(NamedTuple):
@@ -22,11 +31,12 @@ class Unmet(NamedTuple):
 
 
 class Needs:
-    def __init__(self, settings: Settings, models: Models, sandbox: Sandbox, tools: Tools) -> None:
+    def __init__(self, settings: Settings, models: Models, sandbox: Sandbox, tools: Tools, agents: Agents) -> None:
         self._settings = settings
         self._models = models
         self._sandbox = sandbox
         self._tools = tools
+        self._agents = agents
 
     async def unmet(self, app_id: str, program: Program) -> list[Unmet]:
         return [
@@ -51,12 +61,10 @@ class Needs:
                 return await self._sandbox.fix_for(need)
             case "tool":
                 return await self._tools.fix_for(need)
-            case "secret":
-                return f"Dify exports no secrets. Give the environment variable {need.name} its value in the file."
-            case "feature":
-                return f"This version of Tailrace lacks it, and will not ignore it. Turn {need.name} off in the file."
-            case "node" | "strategy" | "dataset":
-                return f"This version of Tailrace has no such {need.kind}. Replace the node."
+            case "strategy" | "layer":
+                return await self._agents.fix_for(need)
+            case _:
+                return _ADVICE[need.kind].format(name=need.name)
 
     def _has_cost_quota(self, app_id: str, program: Program) -> bool:
         quota = quota_of(self._settings, app_id, program.name)

@@ -13,6 +13,7 @@ from tailrace.relay.v1 import service_pb2 as relay_pb
 from tailrace.runs.v1 import service_pb2 as runs_pb
 from tailrace.triggers.v1 import service_pb2 as triggers_pb
 from tailrace.uploads.v1 import service_pb2 as uploads_pb
+from tailrace_engine.agents import Agents
 from tailrace_engine.api.admin import AdminServicer
 from tailrace_engine.api.callers import Callers
 from tailrace_engine.api.files import FileServicer
@@ -56,11 +57,11 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         stack.push_async_callback(models.close)
         peers = [
             Peer(address, settings.secret("service_token"))
-            for address in (settings.sandbox_address, settings.tools_address)
+            for address in (settings.sandbox_address, settings.tools_address, settings.agents_address)
         ]
         for peer in peers:
             await stack.enter_async_context(peer.channel)
-        engine = _Engine(settings, stores, models, Sandbox(peers[0]), Tools(peers[1]))
+        engine = _Engine(settings, stores, models, Sandbox(peers[0]), Tools(peers[1]), Agents(peers[2]))
         await Recovery(engine.runs, engine.starter).begin()
 
         addresses = [settings.engine_address, *([settings.with_port(settings.grpc_port)] if settings.grpc_port else [])]
@@ -77,14 +78,24 @@ async def host(settings: Settings) -> AsyncIterator[None]:
 
 
 class _Engine:
-    def __init__(self, settings: Settings, stores: Stores, models: Models, sandbox: Sandbox, tools: Tools) -> None:
+    def __init__(
+        self, settings: Settings, stores: Stores, models: Models, sandbox: Sandbox, tools: Tools, agents: Agents
+    ) -> None:
         self.settings = settings
         self.storage = Storage(settings)
         self.catalog = Catalog(
             stores.apps,
-            {"models": models, "sandbox": sandbox, "tools": tools, "files": self.storage, "limits": settings.limits},
+            {
+                "models": models,
+                "sandbox": sandbox,
+                "tools": tools,
+                "files": self.storage,
+                "limits": settings.limits,
+                "agents": agents,
+                "ask_seconds": settings.agents.ask_seconds,
+            },
         )
-        self.needs = Needs(settings, models, sandbox, tools)
+        self.needs = Needs(settings, models, sandbox, tools, agents)
         ledger, attachments = Ledger(settings, stores.runs), Attachments(self.storage, tools)
         self.runs = Runs(
             self.catalog, ledger, Surroundings(stores, layer_stack(settings, ledger), settings.limits.value_bytes)

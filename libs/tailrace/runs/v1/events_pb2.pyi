@@ -77,6 +77,32 @@ STATUS_STOPPED: Status.ValueType  # 4
 """Cut short from outside, as a run is by StopRun, and a node when its run ends."""
 Global___Status: _TypeAlias = Status  # noqa: Y015
 
+class _LogKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LogKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LogKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LOG_KIND_UNSPECIFIED: _LogKind.ValueType  # 0
+    """Something that the strategy has named itself."""
+    LOG_KIND_ROUND: _LogKind.ValueType  # 1
+    """Its data has "position", "thought" and "calls", and is sent again once the calls are known."""
+    LOG_KIND_THOUGHT: _LogKind.ValueType  # 2
+    """A call of a model."""
+    LOG_KIND_TOOL: _LogKind.ValueType  # 3
+
+class LogKind(_LogKind, metaclass=_LogKindEnumTypeWrapper):
+    """What an entry of an agent's log tree stands for."""
+
+LOG_KIND_UNSPECIFIED: LogKind.ValueType  # 0
+"""Something that the strategy has named itself."""
+LOG_KIND_ROUND: LogKind.ValueType  # 1
+"""Its data has "position", "thought" and "calls", and is sent again once the calls are known."""
+LOG_KIND_THOUGHT: LogKind.ValueType  # 2
+"""A call of a model."""
+LOG_KIND_TOOL: LogKind.ValueType  # 3
+Global___LogKind: _TypeAlias = LogKind  # noqa: Y015
+
 @_typing.final
 class Run(_message.Message):
     """What never changes about a run."""
@@ -147,6 +173,7 @@ class Event(_message.Message):
     FORM_REQUESTED_FIELD_NUMBER: _builtins.int
     RUN_PAUSED_FIELD_NUMBER: _builtins.int
     RUN_RESUMED_FIELD_NUMBER: _builtins.int
+    AGENT_LOGGED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Opaque and never reused within the run. Pass it as FollowRunRequest.after to resume."""
     @_builtins.property
@@ -181,6 +208,8 @@ class Event(_message.Message):
     def run_paused(self) -> Global___RunPaused: ...
     @_builtins.property
     def run_resumed(self) -> Global___RunResumed: ...
+    @_builtins.property
+    def agent_logged(self) -> Global___AgentLogged: ...
     def __init__(
         self,
         *,
@@ -201,12 +230,13 @@ class Event(_message.Message):
         form_requested: Global___FormRequested | None = ...,
         run_paused: Global___RunPaused | None = ...,
         run_resumed: Global___RunResumed | None = ...,
+        agent_logged: Global___AgentLogged | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["form_filled", b"form_filled", "form_requested", b"form_requested", "form_timed_out", b"form_timed_out", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_paused", b"run_paused", "run_resumed", b"run_resumed", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_replaced", b"text_replaced"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent_logged", b"agent_logged", "form_filled", b"form_filled", "form_requested", b"form_requested", "form_timed_out", b"form_timed_out", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_paused", b"run_paused", "run_resumed", b"run_resumed", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_replaced", b"text_replaced"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["form_filled", b"form_filled", "form_requested", b"form_requested", "form_timed_out", b"form_timed_out", "id", b"id", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_paused", b"run_paused", "run_resumed", b"run_resumed", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_replaced", b"text_replaced"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_logged", b"agent_logged", "form_filled", b"form_filled", "form_requested", b"form_requested", "form_timed_out", b"form_timed_out", "id", b"id", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_paused", b"run_paused", "run_resumed", b"run_resumed", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_replaced", b"text_replaced"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["run_started", "run_finished", "node_started", "node_finished", "node_retried", "node_skipped", "text_chunk", "text_replaced", "reasoning_chunk", "form_filled", "form_timed_out", "rounds_opened", "round_started", "form_requested", "run_paused", "run_resumed"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["run_started", "run_finished", "node_started", "node_finished", "node_retried", "node_skipped", "text_chunk", "text_replaced", "reasoning_chunk", "form_filled", "form_timed_out", "rounds_opened", "round_started", "form_requested", "run_paused", "run_resumed", "agent_logged"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -660,6 +690,69 @@ class ReasoningChunk(_message.Message):
 Global___ReasoningChunk: _TypeAlias = ReasoningChunk  # noqa: Y015
 
 @_typing.final
+class AgentLogged(_message.Message):
+    """The new state of an entry of an agent's log tree. Replace what you have under its id."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXECUTION_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    PARENT_ID_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    DATA_JSON_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    ELAPSED_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    parent_id: _builtins.str
+    """Empty at the top of the tree."""
+    label: _builtins.str
+    kind: Global___LogKind.ValueType
+    status: Global___Status.ValueType
+    """Unspecified while it runs."""
+    update: _builtins.bool
+    """It has been sent before, and still runs."""
+    error: _builtins.str
+    data_json: _builtins.str
+    @_builtins.property
+    def execution(self) -> Global___Execution: ...
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """Of the model calls in and under it."""
+
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def elapsed(self) -> _duration_pb2.Duration: ...
+    def __init__(
+        self,
+        *,
+        execution: Global___Execution | None = ...,
+        id: _builtins.str = ...,
+        parent_id: _builtins.str = ...,
+        label: _builtins.str = ...,
+        kind: Global___LogKind.ValueType = ...,
+        status: Global___Status.ValueType = ...,
+        update: _builtins.bool = ...,
+        error: _builtins.str = ...,
+        data_json: _builtins.str = ...,
+        usage: Global___Usage | None = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+        elapsed: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["elapsed", b"elapsed", "execution", b"execution", "start_time", b"start_time", "usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_json", b"data_json", "elapsed", b"elapsed", "error", b"error", "execution", b"execution", "id", b"id", "kind", b"kind", "label", b"label", "parent_id", b"parent_id", "start_time", b"start_time", "status", b"status", "update", b"update", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AgentLogged: _TypeAlias = AgentLogged  # noqa: Y015
+
+@_typing.final
 class Form(_message.Message):
     """A question to a person. FormService answers it."""
 
@@ -788,7 +881,7 @@ Global___RunResumed: _TypeAlias = RunResumed  # noqa: Y015
 
 @_typing.final
 class FormFilled(_message.Message):
-    """A person answered the form of a human-input node."""
+    """A person answered the form of a human-input node or an agent."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -823,7 +916,7 @@ Global___FormFilled: _TypeAlias = FormFilled  # noqa: Y015
 
 @_typing.final
 class FormTimedOut(_message.Message):
-    """Nobody answered the form of a human-input node in time."""
+    """Nobody answered the form of a human-input node or an agent in time."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

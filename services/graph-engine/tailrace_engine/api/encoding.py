@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
@@ -32,6 +33,13 @@ _STATUSES = {
     "failed": pb.STATUS_FAILED,
     "partial-succeeded": pb.STATUS_PARTIAL_SUCCEEDED,
     "stopped": pb.STATUS_STOPPED,
+}
+_LOG_STATUSES = {"success": pb.STATUS_SUCCEEDED, "error": pb.STATUS_FAILED}
+_LOG_KINDS = {
+    "round": pb.LOG_KIND_ROUND,
+    "thought": pb.LOG_KIND_THOUGHT,
+    "tool": pb.LOG_KIND_TOOL,
+    "other": pb.LOG_KIND_UNSPECIFIED,
 }
 _encode_json = msgspec.json.Encoder().encode
 
@@ -177,6 +185,19 @@ class Encoder(Generic[Response]):
         chunk = message.reasoning_chunk
         chunk.node_id, chunk.text, chunk.last = event.node.id, event.text, event.last
 
+    def _agent_logged(self, event: events.AgentLogged, message: pb.Event) -> None:
+        logged, log = message.agent_logged, event.log
+        self._execution(event.execution, logged.execution)
+        logged.id = _log_id(logged.execution.id, log.id)
+        logged.parent_id = log.parent_id and _log_id(logged.execution.id, log.parent_id)
+        logged.label, logged.error, logged.data_json = log.label, log.error, self._json(log.data)
+        logged.kind, logged.update = _LOG_KINDS[log.kind], log.status == "update"
+        logged.status = _LOG_STATUSES.get(log.status, pb.STATUS_UNSPECIFIED)
+        set_time(logged.start_time, event.started_at)
+        set_time(logged.elapsed, event.at - event.started_at)
+        if log.usage:
+            _fill_usage(log.usage, logged.usage)
+
     def _form_filled(self, event: events.FormFilled, message: pb.Event) -> None:
         filled = message.form_filled
         _fill_node(event.node, filled.node)
@@ -217,6 +238,10 @@ class Encoder(Generic[Response]):
         return encoded.decode()
 
 
+def _log_id(execution_id: str, position: str) -> str:
+    return str(uuid.uuid5(uuid.UUID(execution_id), position))
+
+
 def _fill_node(node: Node, message: pb.Node) -> None:
     message.id, message.type, message.title = node.id, node.type, node.title
 
@@ -244,6 +269,7 @@ _FILLERS: dict[type[events.Event], Callable[[Encoder[Any], Any, pb.Event], None]
     events.TextChunk: Encoder._text_chunk,
     events.TextReplaced: Encoder._text_replaced,
     events.ReasoningChunk: Encoder._reasoning_chunk,
+    events.AgentLogged: Encoder._agent_logged,
     events.FormFilled: Encoder._form_filled,
     events.FormTimedOut: Encoder._form_timed_out,
 }

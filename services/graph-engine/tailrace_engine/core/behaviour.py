@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from tailrace.executions import Failure, Form, Outcome, Values
+from tailrace.executions import Failure, Form, Log, Outcome, Values
 from tailrace.files import File
 from tailrace_dsl.references import Part
+from tailrace_engine.core.diary import Diary
+from tailrace_engine.core.entries import Note
 from tailrace_engine.core.scope import Scope
 
 
@@ -35,7 +37,20 @@ def keeping(so_far: Outcome) -> Iterator[Outcome]:
 class Need(NamedTuple):
     """Something outside the file that a node cannot run without."""
 
-    kind: Literal["model", "price", "secret", "sandbox", "package", "tool", "strategy", "dataset", "feature", "node"]
+    kind: Literal[
+        "model",
+        "price",
+        "secret",
+        "sandbox",
+        "package",
+        "tool",
+        "strategy",
+        "layer",
+        "asset",
+        "dataset",
+        "feature",
+        "node",
+    ]
     name: str
 
 
@@ -57,6 +72,10 @@ class Behaviour:
     gives: Literal["answer", "outputs"] | None = None
     """What it adds to the run's result."""
 
+    async def faults(self) -> Sequence[Doubt]:
+        """What is wrong with its settings, where only another service can tell. Any of these refuses an import."""
+        return ()
+
 
 class Inline(Behaviour):
     """Only computes, and so runs on the spot."""
@@ -69,6 +88,8 @@ class Turn(NamedTuple):
     query: str
     answer: str
     files: Sequence[File] = ()
+    rounds: Sequence[Values] = ()
+    """The tool calls of an agent app."""
 
 
 class Call(Protocol):
@@ -88,6 +109,17 @@ class Call(Protocol):
     async def history(self, most_turns: int) -> list[Turn]:
         """The conversation's last turns before this one, oldest first."""
 
+    @property
+    def diary(self) -> Diary:
+        """For a resumable node."""
+
+    def note(self, note: Note) -> None: ...
+
+    def log(self, log: Log) -> None: ...
+
+    async def settled(self) -> bool:
+        """Returns when every note is committed. False if the run is held, and must start no more calls."""
+
 
 class Waiting(Behaviour):
     """Waits for something else, in a task of its own."""
@@ -97,6 +129,18 @@ class Waiting(Behaviour):
 
     async def perform(self, scope: Scope, call: Call) -> Outcome:
         raise NotImplementedError
+
+
+class Resumable(Waiting):
+    """Keeps a diary, and so may raise Suspended, to be attempted again later."""
+
+    has_effects = True
+
+
+class Suspended(Exception):
+    def __init__(self, form: Callable[[str, float], Form] | None = None, call: tuple[str, str] | None = None) -> None:
+        """`form` takes a token and the time. Without one, the node waits for the run's approval."""
+        self.form, self.call = form, call
 
 
 class Asking(Behaviour):

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from tailrace.executions import Form, Outcome, Values
+from tailrace.executions import Form, Log, Outcome, Values
+from tailrace.usage import Usage
 
 # An execution: its node's id, and the round of each container around it.
 Key = tuple[str, tuple[int, ...]]
@@ -53,6 +54,8 @@ class Asked(_Entry, tag="asked"):
     at: float
     key: Key
     form: Form
+    call: tuple[str, str] | None = None
+    """If an agent asks: the position and the digest of the note that the answer becomes."""
 
 
 class Answered(_Entry, tag="answered"):
@@ -61,6 +64,33 @@ class Answered(_Entry, tag="answered"):
     at: float
     key: Key
     outcome: Outcome
+
+
+class Note(_Entry):
+    """A finished call of an agent's, which is never made again."""
+
+    position: str
+    digest: str
+    result_json: str
+    usage: Usage | None = None
+
+
+class Noted(_Entry, tag="noted"):
+    key: Key
+    note: Note
+
+
+class Logged(_Entry, tag="logged"):
+    at: float
+    key: Key
+    log: Log
+
+
+class Heard(_Entry, tag="heard"):
+    """An agent takes the answer to its form, and goes on."""
+
+    at: float
+    key: Key
 
 
 class Held(_Entry, tag="held"):
@@ -99,6 +129,6 @@ class Ended(_Entry, tag="ended"):
     stopped: bool = False
 
 
-Entry = (
-    Begun | Opened | Streamed | Attempted | Asked | Answered | Held | Approved | Paused | Resumed | Recovered | Ended
-)
+DiaryEntry = Noted | Logged | Heard
+WaitEntry = Asked | Answered | Held | Approved | Paused | Resumed
+Entry = Begun | Opened | Streamed | Attempted | DiaryEntry | WaitEntry | Recovered | Ended

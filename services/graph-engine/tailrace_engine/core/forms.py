@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tailrace import events
+from tailrace.executions import Node, Outcome
 
 FORM_NODE = "human-input"
 TIMEOUT_HANDLE = "__timeout"
@@ -15,12 +16,20 @@ class FormFilter:
         self._emit = emit
 
     def push(self, event: events.Event) -> None:
-        if type(event) is events.NodeFinished and event.status == "succeeded":
-            node, outputs = event.execution.node, event.outcome.outputs
-            if node.type == FORM_NODE and event.outcome.handle == TIMEOUT_HANDLE:
-                self._emit(events.FormTimedOut(node, event.at))
-            elif node.type == FORM_NODE:
-                fields = {name: value for name, value in outputs.items() if not name.startswith("__")}
-                action = outputs["__action_id"], outputs["__action_value"]
-                self._emit(events.FormFilled(node, *action, outputs["__rendered_content"], fields))
+        if (
+            type(event) is events.NodeFinished
+            and event.status == "succeeded"
+            and event.execution.node.type == FORM_NODE
+        ):
+            self._emit(form_ending(event.execution.node, event.outcome, event.at))
         self._emit(event)
+
+
+def form_ending(node: Node, answer: Outcome, at: float) -> events.Event:
+    if answer.handle == TIMEOUT_HANDLE:
+        return events.FormTimedOut(node, at)
+    outputs = answer.outputs
+    fields = {name: value for name, value in outputs.items() if not name.startswith("__")}
+    return events.FormFilled(
+        node, outputs["__action_id"], outputs["__action_value"], outputs["__rendered_content"], fields
+    )

@@ -8,6 +8,7 @@ from tailrace.events import Event
 from tailrace.executions import Execution, Form, Outcome
 from tailrace.usage import Usage
 from tailrace_engine.core.behaviour import Rounds
+from tailrace_engine.core.diary import Diary
 from tailrace_engine.core.entries import Key
 from tailrace_engine.core.plan import Graph, Step
 from tailrace_engine.core.scope import Scope
@@ -42,6 +43,11 @@ class Job(Execution):
     verdict: Outcome | None = None
     """The outcome of a container's rounds or of a form, until the node finishes with it."""
     form: Form | None = None
+    diary: Diary | None = None
+
+    def open_diary(self) -> Diary:
+        self.diary = self.diary or Diary()
+        return self.diary
 
 
 class FrameOpened(Event):

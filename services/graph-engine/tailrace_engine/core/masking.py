@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tailrace import events
-from tailrace.executions import Failure, Form, Outcome, Write
+from tailrace.executions import Failure, Form, Log, Outcome, Write
 
 MASK = "******"
 
@@ -26,6 +26,8 @@ _FIELDS_WITH_VALUES: dict[type[Struct], tuple[str, ...]] = {
     events.FormFilled: ("content", "fields"),
     events.FormRequested: ("form",),
     events.RunPaused: ("forms", "hold", "outputs"),
+    events.AgentLogged: ("log",),
+    Log: ("label", "error", "data"),
     Form: ("parts", "fields", "defaults"),
     Outcome: ("outputs", "inputs", "details", "writes", "failure"),
     Failure: ("message",),

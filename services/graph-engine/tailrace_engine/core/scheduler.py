@@ -10,23 +10,29 @@ from msgspec.structs import replace
 from tailrace import events
 from tailrace.executions import Failure, Outcome, Status, Values
 from tailrace.usage import Usage, plain
-from tailrace_engine.core.behaviour import Container, NodeError
+from tailrace_engine.core.behaviour import Container, NodeError, Resumable
 from tailrace_engine.core.entries import (
     Answered,
     Approved,
     Asked,
     Attempted,
     Begun,
+    DiaryEntry,
     Ended,
     Entry,
+    Heard,
     Held,
     Key,
+    Logged,
+    Noted,
     Opened,
     Paused,
     Recovered,
     Resumed,
     Streamed,
+    WaitEntry,
 )
+from tailrace_engine.core.forms import form_ending
 from tailrace_engine.core.frames import Chunks, Frame, FrameClosed, FrameOpened, Job, Restarted, StepSkipped
 from tailrace_engine.core.plan import Plan, Step
 from tailrace_engine.core.scope import Scope
@@ -68,7 +74,7 @@ class Scheduler:
             case Attempted():
                 self._attempted(self.running[entry.key], entry.outcome, entry.at)
             case Streamed():
-                self._emit(Chunks(self.running[entry.key], entry.texts, entry.reasoning))
+                self._streamed(self.running[entry.key], entry)
             case Begun():
                 self._begin(entry)
             case Ended():
@@ -76,16 +82,49 @@ class Scheduler:
             case Opened():
                 self._open(self.running[entry.key], entry.at)
             case Recovered():
-                self.ready.extend(self.running.values())
-                self._emit(Restarted())
+                self._restart()
+            case Noted() | Logged() | Heard():
+                self._keep_diary(self.running[entry.key], entry)
             case _:
                 self._wait_or_go_on(entry)
 
-    def _wait_or_go_on(self, entry: Asked | Answered | Held | Approved | Paused | Resumed) -> None:
+    def _streamed(self, job: Job, entry: Streamed) -> None:
+        if isinstance(job.node.behaviour, Resumable):
+            job.open_diary().said += entry.texts
+        self._emit(Chunks(job, entry.texts, entry.reasoning))
+
+    def _restart(self) -> None:
+        for job in self.running.values():
+            self.ready.append(job)
+            if job.diary:
+                job.diary.said.clear()
+        self._emit(Restarted())
+
+    def _keep_diary(self, job: Job, entry: DiaryEntry) -> None:
+        diary = job.open_diary()
+        match entry:
+            case Noted(note=note):
+                diary.notes.append(note)
+                if note.usage:
+                    self._spend(job.container, note.usage)
+            case Logged(log=log):
+                diary.logs[log.id] = log
+                self._emit(events.AgentLogged(job, log, diary.started_at.setdefault(log.id, entry.at), entry.at))
+            case Heard():
+                assert job.form is not None
+                assert job.verdict is not None
+                diary.hear(job.form.token, job.verdict)
+                self._emit(form_ending(job.node, job.verdict, entry.at))
+                job.form = job.verdict = None
+                self.ready.append(job)
+
+    def _wait_or_go_on(self, entry: WaitEntry) -> None:
         match entry:
             case Asked():
                 job = self.forms[entry.form.token] = self.running[entry.key]
                 job.form = entry.form
+                if entry.call:
+                    job.open_diary().question = entry.call
                 self._emit(events.FormRequested(job, entry.form))
             case Answered():
                 job = self.running[entry.key]
@@ -168,7 +207,7 @@ class Scheduler:
                 edges += [(target, False) for _, target in step.edges]
 
     def _attempted(self, job: Job, outcome: Outcome, at: float) -> None:
-        if outcome.usage is not None:
+        if outcome.usage is not None and job.diary is None:  # An agent's calls were counted one by one.
             self._spend(job.container, outcome.usage)
         recourse, failure = job.node.recourse, outcome.failure
         if failure is None:
@@ -206,6 +245,9 @@ class Scheduler:
             self._round_ended(frame.container, frame, None, at)
 
     def _finish(self, job: Job, status: Status, outcome: Outcome, at: float) -> None:
+        if job.diary:
+            for log in job.diary.open_logs():
+                self._keep_diary(job, Logged(at, job.key, replace(log, status="error", error="Cut short.")))
         del self.running[job.key]
         job.over = True
         job.frame.running -= 1

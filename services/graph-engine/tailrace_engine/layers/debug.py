@@ -29,6 +29,8 @@ def _gist(event: events.Event) -> str:
             return f"{event.node.id}, because of {event.cause.id}"
         case events.TextChunk() | events.TextReplaced() | events.ReasoningChunk():
             return _short.repr(event.text)
+        case events.AgentLogged():
+            return f"{event.execution.node.id} {event.log.label} {event.log.status}"
         case events.RunFinished():
             return f"{event.status} {event.error}"
         case _:

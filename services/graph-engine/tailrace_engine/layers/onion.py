@@ -22,6 +22,7 @@ class Onion:
         self.before_run = _hooks(layers, "before_run")
         self.before_node = _hooks(layers, "before_node")
         self.on_event = _hooks(layers, "on_event")
+        self.on_usage = _hooks(layers, "on_usage")
         self.after_node = _hooks(layers, "after_node")[::-1]
         self.after_run = _hooks(layers, "after_run")[::-1]
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from grpc import StatusCode
 
-from tailrace.executions import Execution, Outcome
+from tailrace.executions import Execution
 from tailrace.layers import Layer, Run
 from tailrace.usage import Usage, plain
 from tailrace_engine.store.runs import RunStore
@@ -80,14 +80,13 @@ class QuotaLayer(Layer):
         self._own.add(self.run.usage)  # Not zero after a pause or a crash.
         self._check_run()
 
-    def after_node(self, execution: Execution, outcome: Outcome | None) -> None:
-        if outcome and outcome.usage:
-            quota, app = self._quota, self._ledger.spent(self.run.app_id, self._quota)
-            self._own.add(outcome.usage)
-            app.add(outcome.usage)
-            self._check_run()
-            if not self.run.approvals:
-                self._check("app", app, quota.tokens_per_app, quota.cost_per_app, 1)
+    def on_usage(self, execution: Execution, usage: Usage) -> None:
+        quota, app = self._quota, self._ledger.spent(self.run.app_id, self._quota)
+        self._own.add(usage)
+        app.add(usage)
+        self._check_run()
+        if not self.run.approvals:
+            self._check("app", app, quota.tokens_per_app, quota.cost_per_app, 1)
 
     def _check_run(self) -> None:
         """Each approval grants the run's quota once more."""

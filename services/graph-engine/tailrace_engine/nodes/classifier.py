@@ -12,9 +12,9 @@ from tailrace_engine.core.behaviour import Call, NodeError, Waiting, keeping
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.core.text import Template, as_text
 from tailrace_engine.nodes.model import Model, ModelNodeConfig
-from tailrace_engine.nodes.structured import object_in
 from tailrace_files import Storage
 from tailrace_models import Models
+from tailrace_models.structured import object_in
 
 _TASK = """You sort a message into exactly one of these categories:
 

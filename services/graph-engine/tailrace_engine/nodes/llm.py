@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from tailrace.executions import Outcome
 from tailrace.files import File, files_in
+from tailrace.reasoning import Separator, Tagger
 from tailrace_dsl.fields import NOTHING, Selector, Shape, Text
 from tailrace_engine.core.behaviour import Call, NodeError, Waiting, keeping
 from tailrace_engine.core.scope import Scope
@@ -15,11 +16,10 @@ from tailrace_engine.core.text import Template, as_text, require
 from tailrace_engine.nodes.bindings import Binding, selectors_of
 from tailrace_engine.nodes.jinja import Jinja
 from tailrace_engine.nodes.model import Memory, Model, ModelNodeConfig, Prompt, Said
-from tailrace_engine.nodes.reasoning import Separator, Tagger
-from tailrace_engine.nodes.structured import Schema
 from tailrace_engine.sandbox import Sandbox
 from tailrace_files import Storage
 from tailrace_models import Delta, Models
+from tailrace_models.structured import Schema
 
 
 class Message(Shape):
@@ -90,7 +90,10 @@ class Llm(Waiting):
             if self._schema:
                 if reply.finish_reason == "length":  # Repaired, half a reply could pass for a whole one.
                     raise NodeError("OutputParserError", "The model's JSON was cut off. Raise max_tokens.")
-                outcome.outputs["structured_output"] = self._schema.read(reply.text)
+                try:
+                    outcome.outputs["structured_output"] = self._schema.read(reply.text)
+                except ValueError as error:
+                    raise NodeError("OutputParserError", str(error)) from None
             return outcome
 
     async def _conversation(self, scope: Scope, call: Call) -> list[Said]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -11,11 +10,11 @@ from msgspec import Struct
 from tailrace.executions import Outcome
 from tailrace.files import File, files_in
 from tailrace_dsl.fields import NOTHING, Selector, Shape, Text
-from tailrace_engine.core.behaviour import Call, Need, NodeError
+from tailrace_engine.core.behaviour import Call, Need, NodeError, Turn
 from tailrace_engine.core.scope import Scope
 from tailrace_files import FileError, Owner, Storage
 from tailrace_models import ChatRequest, Message, ModelError, Models, NotConfigured, Reply, Route
-from tailrace_models.attachments import content_part
+from tailrace_models.attachments import readable, with_files
 from tailrace_models.body import max_tokens
 from tailrace_models.chat import estimate_tokens
 from tailrace_models.client import Listener
@@ -73,13 +72,26 @@ class Prompt(Struct):
     """Whose files they must be."""
 
 
+def model_needs(provider: str, model: str) -> list[Need]:
+    return [Need(kind, f"{short_name(provider)}/{model}") for kind in ("model", "price")]
+
+
+async def recall(call: Call, window: Window, route: Route, parameters: Mapping[str, Any], beside: str) -> list[Turn]:
+    """The earlier turns in the window, which counts the present one too, less the oldest if there is no room."""
+    turns = await call.history(min(window.size - 1, _MOST_TURNS) if window.enabled else _MOST_TURNS)
+    if not (turns and (room := route.tariff.context_tokens)):
+        return turns
+    room -= (max_tokens(parameters) or _USUAL_REPLY_TOKENS) + estimate_tokens(beside)
+    sizes = ((turn, estimate_tokens(f"{turn.query}{turn.answer}{turn.rounds or ''}")) for turn in reversed(turns))
+    return [turn for turn, size in sizes if (room := room - size) >= 0][::-1]
+
+
 class Model:
     def __init__(self, config: ModelNodeConfig, models: Models, files: Storage) -> None:
         self._choice, self._memory, self._vision = config.model, config.memory, config.vision
         self._models = models
         self._files = files
-        name = f"{short_name(self._choice.provider)}/{self._choice.name}"
-        self.needs = [Need("model", name), Need("price", name)]
+        self.needs = model_needs(self._choice.provider, self._choice.name)
 
     def sees(self, scope: Scope) -> list[File]:
         """The files that the node's vision setting names."""
@@ -87,18 +99,10 @@ class Model:
         return files_in(scope.get(selector if selector[0] else ("sys", "files"))) if self._vision.enabled else []
 
     async def remember(self, call: Call, beside: Sequence[Said]) -> list[Said]:
-        """The earlier turns in the window, less the oldest, if the model has no room for them."""
         if self._memory is None:
             return []
-        window = self._memory.window  # It counts the present turn too.
-        turns = await call.history(min(window.size - 1, _MOST_TURNS) if window.enabled else _MOST_TURNS)
-        if turns and (room := self._route.tariff.context_tokens):
-            room -= max_tokens(self._choice.completion_params) or _USUAL_REPLY_TOKENS
-            room -= sum(estimate_tokens(said.text) for said in beside)
-            fitting = (
-                turn for turn in reversed(turns) if (room := room - estimate_tokens(turn.query + turn.answer)) >= 0
-            )
-            turns = list(fitting)[::-1]
+        text = "".join(said.text for said in beside)
+        turns = await recall(call, self._memory.window, self._route, self._choice.completion_params, text)
         return [
             said
             for turn in turns
@@ -147,13 +151,11 @@ class Model:
 
     def _accepted(self, said: Said) -> list[File]:
         """As in Dify, a model is not sent the kinds of file that it cannot read."""
-        return [file for file in said.files if file.get("type") in self._route.settings.accepts]
+        return readable(said.files, self._route) if said.files else []
 
     async def _message(self, said: Said, owner: Owner) -> Message:
-        parts = []
-        for file in self._accepted(said):
-            stored = await self._files.find(str(file.get("related_id")), *owner)
-            data = base64.b64encode(await self._files.read(stored, owner)).decode()
-            parts.append(content_part(stored, data, self._vision.configs.detail))
-        text = [{"type": "text", "text": said.text}] if said.text else []
-        return {"role": said.role, "content": [*parts, *text] if parts else said.text}
+        message: Message = {"role": said.role, "content": said.text}
+        if not said.files:
+            return message
+        detail = self._vision.configs.detail
+        return await with_files(message | {"files": said.files}, self._route, self._files, owner, detail)

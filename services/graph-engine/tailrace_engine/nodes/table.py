@@ -11,6 +11,7 @@ from tailrace_dsl import Node
 from tailrace_dsl.fields import Shape
 from tailrace_engine.core.behaviour import Behaviour
 from tailrace_engine.nodes import (
+    agent,
     aggregator,
     answer,
     assigner,
@@ -43,6 +44,7 @@ class NodeType(NamedTuple):
 
 
 NODE_TYPES: Mapping[str, NodeType] = {
+    "agent": NodeType(agent.Config, agent.Agent),
     "answer": NodeType(answer.Config, answer.Answer),
     "assigner": NodeType(assigner.Config, assigner.Assigner),
     "code": NodeType(code.Config, code.Code, retries=True),

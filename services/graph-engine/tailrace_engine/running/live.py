@@ -9,7 +9,7 @@ from typing import Literal
 
 from tailrace.executions import Outcome
 from tailrace_engine.core.behaviour import Turn
-from tailrace_engine.core.entries import Attempted, Entry, Streamed
+from tailrace_engine.core.entries import Attempted, Entry, Noted, Streamed
 from tailrace_engine.core.fold import Cursor, Page
 from tailrace_engine.core.frames import Job
 from tailrace_engine.layers.onion import LayerFactory
@@ -115,7 +115,7 @@ class LiveRun:
 
     def take(self) -> Rows:
         entries, self._entries, self._chunks = self._entries, [], 0
-        advanced = bool(self.advanced and not self.advanced.is_set() and any(type(one) is Attempted for one in entries))
+        advanced = bool(self.advanced and not self.advanced.is_set() and any(map(_is_progress, entries)))
         self._taken, self._waiting = (self.feed.end, self._waiting, advanced), []
         if not entries or self.gone:
             return {}
@@ -166,6 +166,10 @@ class LiveRun:
         self._chunks += len(entry.texts)
         if self._chunks >= _LUMP:
             self._surroundings.stores.committer.request(self)
+
+
+def _is_progress(entry: Entry) -> bool:
+    return type(entry) is Attempted or type(entry) is Noted
 
 
 def _wake(futures: list[asyncio.Future[None]]) -> None:

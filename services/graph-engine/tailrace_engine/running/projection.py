@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import time
+from typing import TypeVar
 
+from tailrace.executions import Form
+from tailrace_dsl.agents import AGENT_NODE
 from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.core.forms import TIMEOUT_HANDLE
 from tailrace_engine.core.frames import Job
@@ -15,6 +18,8 @@ from tailrace_engine.store.forms import FormState
 from tailrace_engine.store.runs import RequestKey, run_row
 from tailrace_engine.store.stores import Stores
 
+T = TypeVar("T")
+
 
 class Projection:
     def __init__(self, state: Replay, stores: Stores, key: RequestKey | None) -> None:
@@ -22,7 +27,7 @@ class Projection:
         self._stores = stores
         self._key = key
         self._status = state.status if state.batches else ""
-        self._forms = dict(state.fold.scheduler.forms)
+        self._forms = self._open_forms()
 
     def changes(self, has_turn: bool, advanced: bool) -> Rows:
         """`advanced` says that a recovered run has got further, and so is under no suspicion."""
@@ -34,10 +39,10 @@ class Projection:
             if state.header.conversation_id:
                 rows |= self._conversation(has_turn)
         if self._forms or scheduler.forms:
-            opened = [(job, "open") for token, job in scheduler.forms.items() if token not in self._forms]
-            closed = [(job, _ending(job)) for token, job in self._forms.items() if token not in scheduler.forms]
-            self._forms = dict(scheduler.forms)
-            if changed := [self._form(job, form_state) for job, form_state in (*opened, *closed)]:
+            before, self._forms = self._forms, self._open_forms()
+            opened = [(form, "open") for token, (_, form) in self._forms.items() if token not in before]
+            closed = [(form, _ending(job, token)) for token, (job, form) in before.items() if token not in self._forms]
+            if changed := [self._form(form, form_state) for form, form_state in (*opened, *closed)]:
                 rows[schema.forms] = changed
         return rows
 
@@ -49,17 +54,29 @@ class Projection:
             conversation = Conversation(number, scope.all_of("conversation"))
             rows[schema.conversations] = [store.conversation_row(header, conversation, time.time(), sealed)]
         if self._status != "running":
-            answer = fold.plan.secrets.mask(fold.gate.text) if fold.plan.secrets else fold.gate.text
-            turn = Turn(scope.get(("sys", "query")), answer, scope.get(("sys", "files")))
+            rounds = (
+                () if self._state.version.program.mode == "advanced-chat" else scope.get((AGENT_NODE, "tool_calls"), ())
+            )
+            turn = Turn(
+                scope.get(("sys", "query")),
+                self._masked(fold.gate.text),
+                scope.get(("sys", "files")),
+                self._masked(rounds),
+            )
             rows[schema.messages] = [store.message_row(header, number, turn, sealed)]
         return rows
 
-    def _form(self, job: Job, form_state: str) -> dict[str, object]:
-        assert job.form is not None
+    def _open_forms(self) -> dict[str, tuple[Job, Form]]:
+        return {token: (job, job.form) for token, job in self._state.fold.scheduler.forms.items() if job.form}
+
+    def _form(self, form: Form, form_state: str) -> dict[str, object]:
+        return self._stores.forms.row(self._state.header, self._masked(form), form_state, self._state.version.sealed)
+
+    def _masked(self, value: T) -> T:
         secrets = self._state.fold.plan.secrets
-        form = secrets.mask(job.form) if secrets else job.form
-        return self._stores.forms.row(self._state.header, form, form_state, self._state.version.sealed)
+        return secrets.mask(value) if secrets else value
 
 
-def _ending(job: Job) -> FormState:
-    return "submitted" if job.verdict and job.verdict.handle != TIMEOUT_HANDLE else "expired"
+def _ending(job: Job, token: str) -> FormState:
+    verdict = job.diary.answers.get(token, job.verdict) if job.diary else job.verdict
+    return "submitted" if verdict and verdict.handle != TIMEOUT_HANDLE else "expired"

@@ -17,13 +17,13 @@ from typing import NamedTuple, Protocol
 from tailrace.events import RunFinished
 from tailrace.executions import Failure, Outcome
 from tailrace.usage import Usage
-from tailrace_engine.core.behaviour import Asking, Container, Inline, NodeError, Turn, Waiting
-from tailrace_engine.core.entries import Asked, Attempted, Ended, Entry, Held, Opened, Paused, Streamed
+from tailrace_engine.core.behaviour import Asking, Container, Inline, NodeError, Suspended, Turn, Waiting
+from tailrace_engine.core.entries import Asked, Attempted, Ended, Entry, Heard, Held, Noted, Opened, Paused
 from tailrace_engine.core.fold import Fold, Page
 from tailrace_engine.core.frames import Job
 from tailrace_engine.layers.onion import LayerFactory, Onion
+from tailrace_engine.running.attempt import Attempt
 from tailrace_engine.running.sizes import Sizes
-from tailrace_rpc.ids import derived_id
 
 log = logging.getLogger(__name__)
 
@@ -110,10 +110,18 @@ class Runner:
         if not self.over:
             self._close(None)
 
-    def stream(self, job: Job, texts: list[str], reasoning: bool) -> None:
-        if not (job.over or self.over):
-            self._apply(Streamed(job.key, texts, reasoning))
-            self._record()
+    def report(self, job: Job, entry: Entry) -> None:
+        """For what an attempt says on its way. It makes no job ready."""
+        if job.over or self.over:
+            return
+        self._apply(entry)
+        self._record()
+        if type(entry) is Noted and entry.note.usage:
+            self._layers.call(self._layers.on_usage, job, entry.note.usage)
+
+    async def settled(self) -> bool:
+        await self.home.settled()
+        return not (self._hold or self._scheduler.hold or self._error)
 
     def _advance(self) -> None:
         scheduler, ready = self._scheduler, self._scheduler.ready
@@ -145,7 +153,9 @@ class Runner:
             if outcome is not None:
                 self._apply(Attempted(now, job.key, outcome))
             return now
-        if job.verdict is not None:
+        if job.verdict is not None and job.diary:
+            self._apply(Heard(time(), job.key))
+        elif job.verdict is not None:
             self._conclude(job, self._sizes.check(job.verdict))
         elif isinstance(behaviour, Container):
             if self._enter(job) and job.rounds is None:
@@ -160,7 +170,7 @@ class Runner:
             self._conclude(job, precedent)
         elif isinstance(behaviour, Asking):
             try:
-                form = behaviour.ask(job.frame.scope, secrets.token_urlsafe(16), time())
+                form = behaviour.ask(job.frame.scope, _form_token(), time())
             except NodeError as error:
                 self._conclude(job, error.outcome)
             else:
@@ -204,13 +214,24 @@ class Runner:
                 await asyncio.sleep(job.node.recourse.retry_seconds)
             if behaviour.has_effects:
                 await self.home.settled()
-            outcome = self._sizes.check(await behaviour.perform(job.frame.scope, _Call(self, job)))
+            outcome = self._sizes.check(await behaviour.perform(job.frame.scope, Attempt(self, job)))
+        except Suspended as suspended:
+            return self._set_aside(job, suspended)
         except Exception as error:
             outcome = self._failed(job, error)
         if self._tasks.pop(job, None):
             del self._contexts[job]
             self._after_node(job, outcome)
             self.work(Attempted(time(), job.key, outcome))
+        return None
+
+    def _set_aside(self, job: Job, suspended: Suspended) -> None:
+        if self._tasks.pop(job, None):
+            del self._contexts[job]
+            self._after_node(job, None)
+            self._scheduler.ready.append(job)
+            form = suspended.form and suspended.form(_form_token(), time())
+            self.work(Asked(time(), job.key, form, suspended.call) if form else None)
 
     def _failed(self, job: Job, error: Exception) -> Outcome:
         if isinstance(error, NodeError):
@@ -219,6 +240,8 @@ class Runner:
         return Outcome(failure=Failure(type(error).__name__, f"Unexpected {type(error).__name__}: {error}"))
 
     def _after_node(self, job: Job, outcome: Outcome | None) -> None:
+        if outcome and outcome.usage and job.diary is None:
+            self._layers.call(self._layers.on_usage, job, outcome.usage)
         if self._layers.after_node:
             hidden = self._fold.plan.secrets
             self._layers.call(self._layers.after_node, job, hidden.mask(outcome) if hidden else outcome)
@@ -250,25 +273,10 @@ class Runner:
         self._contexts[None].run(self._layers.call, self._layers.after_run, result)
 
 
+def _form_token() -> str:
+    return secrets.token_urlsafe(16)
+
+
 def _log_fault(subject: str, error: Exception) -> None:
     # Without the error's message, which could quote a secret.
     log.error("%s raised %s. Traceback:\n%s", subject, type(error).__name__, "".join(format_tb(error.__traceback__)))
-
-
-class _Call(NamedTuple):
-    runner: Runner
-    job: Job
-
-    @property
-    def owner(self) -> tuple[str, str]:
-        return self.runner.app_id, self.runner.user
-
-    @property
-    def idempotency_key(self) -> str:
-        return derived_id(self.runner.id, self.job.index)
-
-    def stream(self, texts: list[str], reasoning: bool = False) -> None:
-        self.runner.stream(self.job, texts, reasoning)
-
-    async def history(self, most_turns: int) -> list[Turn]:
-        return await self.runner.home.history(most_turns)

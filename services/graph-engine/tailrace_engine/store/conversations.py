@@ -22,10 +22,11 @@ class Conversation(NamedTuple):
     variables: Values
 
 
-class _Content(msgspec.Struct):
+class _Content(msgspec.Struct, omit_defaults=True):
     query: str
     answer: str
     files: Sequence[File] = ()
+    rounds: Sequence[Values] = ()
 
 
 class ConversationStore:
@@ -46,7 +47,7 @@ class ConversationStore:
         rows = await self._database.read(query.order_by(messages.c.turn.desc()).limit(most_turns))
         contents = [msgspec.json.decode(self._vault.unpack(row.content), type=_Content) for row in reversed(rows)]
         return [
-            Turn(content.query, content.answer, content.files)
+            Turn(content.query, content.answer, content.files, content.rounds)
             for content in contents
             if content.query and content.answer
         ]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from tailrace_models import Delta
+from tailrace.chat import Delta
 
 OPEN, CLOSE = "<think>", "</think>"
-_TAGS = {False: re.compile(OPEN, re.IGNORECASE), True: re.compile(CLOSE, re.IGNORECASE)}
+_OPENING, _CLOSING, _EITHER = (re.compile(tag, re.IGNORECASE) for tag in (OPEN, CLOSE, f"{OPEN}|{CLOSE}"))
 
 
 class Tagger:
@@ -33,9 +33,10 @@ class Tagger:
 class Separator:
     """Splits streamed text from its think blocks, however it is cut. The text comes out trimmed."""
 
-    def __init__(self) -> None:
+    def __init__(self, nested: bool = False) -> None:
+        self._inside = _EITHER if nested else _CLOSING
         self._blocks: list[list[str]] = []
-        self._thinking = False
+        self._depth = 0
         self._maybe_tag = ""
         self._spoke = False
         self._spaces: list[str] = []  # Sent only if more text follows.
@@ -47,27 +48,28 @@ class Separator:
     def feed(self, text: str) -> list[Delta]:
         """An empty piece of reasoning ends a block."""
         text, deltas, position = self._maybe_tag + text, [], 0
-        while tag := _TAGS[self._thinking].search(text, position):
+        while tag := (self._inside if self._depth else _OPENING).search(text, position):
             deltas += self._take(text[position : tag.start()])
             position = tag.end()
-            deltas += self._switch()
+            deltas += self._go_to(self._depth + (1 if tag[0].lower() == OPEN else -1))
         start = text.rfind("<", position)
-        if start < 0 or not (CLOSE if self._thinking else OPEN).startswith(text[start:].lower()):
+        tags = (self._inside if self._depth else _OPENING).pattern.split("|")
+        if start < 0 or not any(tag.startswith(text[start:].lower()) for tag in tags):
             start = len(text)
         self._maybe_tag = text[start:]
         return deltas + self._take(text[position:start])
 
     def finish(self) -> list[Delta]:
-        return self._take(self._maybe_tag) + (self._switch() if self._thinking else [])
+        return self._take(self._maybe_tag) + (self._go_to(0) if self._depth else [])
 
-    def _switch(self) -> list[Delta]:
-        self._thinking = not self._thinking
-        if self._thinking:
+    def _go_to(self, depth: int) -> list[Delta]:
+        if not self._depth:
             self._blocks.append([])
-        return [] if self._thinking else [Delta("", reasoning=True)]
+        self._depth = depth
+        return [] if depth else [Delta("", reasoning=True)]
 
     def _take(self, text: str) -> list[Delta]:
-        if self._thinking:
+        if self._depth:
             self._blocks[-1].append(text)
             return [Delta(text, reasoning=True)] if text else []
         text = text if self._spoke else text.lstrip()

@@ -6,8 +6,7 @@ from typing import Any
 
 import msgspec
 
-from tailrace_engine.core.behaviour import NodeError
-from tailrace_engine.nodes.reasoning import without_reasoning
+from tailrace.reasoning import without_reasoning
 
 
 def json_in(reply: str) -> Any:
@@ -48,20 +47,21 @@ class Schema:
         self._validator = validator(schema, registry=referencing.Registry())
 
     def read(self, reply: str) -> Any:
-        """Raises NodeError."""
+        """Raises ValueError."""
+        value = object_in(reply) if self.schema.get("type") == "object" else json_in(reply)
+        if value is None:
+            raise ValueError("The model's reply holds no JSON of the kind that the schema asks for.")
+        return self.check(value)
+
+    def check(self, value: Any) -> Any:
+        """Raises ValueError."""
         from jsonschema.exceptions import best_match
         from referencing.exceptions import Unresolvable
 
-        value = object_in(reply) if self.schema.get("type") == "object" else json_in(reply)
-        if value is None:
-            raise NodeError(
-                "OutputParserError", "The model's reply holds no JSON of the kind that the schema asks for."
-            )
         try:
             error = best_match(self._validator.iter_errors(value))
         except Unresolvable as unresolved:
-            raise NodeError("OutputParserError", f"The schema refers outside itself, to {unresolved.ref}.") from None
+            raise ValueError(f"The schema refers outside itself, to {unresolved.ref}.") from None
         if error:
-            message = f"The model's reply does not match the schema at {error.json_path}: {error.message}"
-            raise NodeError("OutputParserError", message)
+            raise ValueError(f"The model's reply does not match the schema at {error.json_path}: {error.message}")
         return value

@@ -1,0 +1,63 @@
+"""The agents' end of tool-execution's catalogue."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import msgspec
+from async_lru import alru_cache
+from grpc.aio import AioRpcError
+
+from tailrace.executions import Values
+from tailrace.strategies import Context, StrategyError
+from tailrace.strategies.context import ToolError
+from tailrace.tools.v1 import catalog_pb2 as pb
+from tailrace.tools.v1.catalog_pb2_grpc import CatalogServiceStub
+from tailrace.tools.v1.message_pb2 import Owner
+from tailrace_agents.layers.conversation import Execution
+from tailrace_rpc.channels import Peer
+
+
+class Catalog:
+    def __init__(self, peer: Peer) -> None:
+        self._peer = peer
+        self._stub = CatalogServiceStub(peer.channel)
+        self.describe = alru_cache(maxsize=10_000, ttl=10)(self._describe)
+
+    async def invoke(self, context: Context, ids: Execution, tool: pb.ToolName, arguments: Values) -> Values:
+        """One step. Gives `text`, `json` and `files`, or raises ToolError."""
+
+        async def perform(position: str) -> Values:
+            request = pb.InvokeToolRequest(
+                owner=Owner(app_id=ids.app_id, user=ids.user),
+                name=tool,
+                arguments_json=msgspec.json.encode(arguments),
+                idempotency_key=f"{ids.key}-{position}",
+            )
+            try:
+                response = await self._peer.call(self._stub.InvokeTool, request)
+            except AioRpcError as error:
+                return {"error": f"tool-execution failed: {error.details()}"}
+            if response.HasField("failure"):
+                return {"error": response.failure.message}
+            given = response.result
+            return {
+                "text": given.text,
+                "json": msgspec.json.decode(given.json or b"[]"),
+                "files": msgspec.json.decode(given.files_json or b"[]"),
+            }
+
+        result: Values = await context.step([tool.provider, tool.name, arguments], perform)
+        if "error" in result:
+            raise ToolError(result["error"])
+        return result
+
+    async def _describe(self, provider: str, name: str) -> Sequence[pb.Tool]:
+        request = pb.DescribeToolsRequest(names=[pb.ToolName(provider=provider, name=name)])
+        try:
+            (group,) = (await self._peer.call(self._stub.DescribeTools, request)).groups
+        except AioRpcError as error:
+            raise StrategyError(f"tool-execution failed: {error.details()}") from None
+        if not group.tools:
+            raise StrategyError(f"The tool {provider}/{name} is absent. {group.fix}")
+        return group.tools

@@ -1,0 +1,1 @@
+"""The layers that agents are made of. `table.py` registers them."""

@@ -1,0 +1,139 @@
+"""Puts agent-strategy together, and serves it."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import traceback
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import msgspec
+from opentelemetry.trace import SpanKind
+
+from tailrace import strategies
+from tailrace.agents.v1 import service_pb2 as pb
+from tailrace.chat import ModelError
+from tailrace.executions import Values
+from tailrace.strategies.manifest import check_parameters
+from tailrace_agents.catalog import Catalog
+from tailrace_agents.compositor import Compositor
+from tailrace_agents.layers.model import Model
+from tailrace_agents.layers.table import SHELL_LAYERS, register_layers, register_shell
+from tailrace_agents.registry import Registry
+from tailrace_agents.session import Session
+from tailrace_agents.shell import Workspaces
+from tailrace_files import Storage
+from tailrace_models import Models, NotConfigured
+from tailrace_rpc import tracing
+from tailrace_rpc.auth import Context, metadata_of
+from tailrace_rpc.channels import Peer
+from tailrace_rpc.serving import Endpoint, serving
+from tailrace_settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def host(settings: Settings) -> AsyncIterator[None]:
+    async with AsyncExitStack() as stack:
+        token, models, compositor = settings.secret("service_token"), Models(settings), Compositor()
+        stack.push_async_callback(models.close)
+        tools, sandbox = Peer(settings.tools_address, token), Peer(settings.sandbox_address, token)
+        for peer in tools, sandbox:
+            await stack.enter_async_context(peer.channel)
+        register_layers(compositor, models, Storage(settings), Catalog(tools))
+        servicer = AgentServicer(Registry(settings.agents.strategies_dir), compositor, Workspaces(sandbox))
+        await stack.enter_async_context(
+            serving(
+                [settings.agents_address], [Endpoint(pb.DESCRIPTOR, servicer, token)], settings.limits.request_bytes
+            )
+        )
+        report = asyncio.create_task(servicer.report())
+        stack.callback(report.cancel)
+        yield
+
+
+class AgentServicer:
+    def __init__(self, registry: Registry, compositor: Compositor, workspaces: Workspaces) -> None:
+        self._registry = registry
+        self._compositor = compositor
+        self._workspaces = workspaces
+        self._has_shell = False
+
+    async def report(self) -> None:
+        log.info(
+            "Strategies: %s", ", ".join(installed.manifest.identity.name for installed in self._registry.installed)
+        )
+        log.info("%s", await self._why_no_shell() or "Agents can lease a shell.")
+
+    async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
+        manifests = [msgspec.json.encode(installed.manifest) for installed in self._registry.installed]
+        fix = await self._why_no_shell()
+        return pb.DescribeResponse(
+            manifests_json=manifests, absent_layers=dict.fromkeys(SHELL_LAYERS if fix else (), fix)
+        )
+
+    async def RunAgent(self, requests: AsyncIterator[pb.RunAgentRequest], context: Context) -> None:
+        start = (await anext(requests)).start
+        session = Session(start.recorded)
+
+        async def confirm_steps() -> None:
+            async for request in requests:
+                await session.confirm(request.stored)
+
+        attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": start.strategy}
+        with tracing.span(f"invoke_agent {start.strategy}", SpanKind.SERVER, attributes, metadata_of(context)):
+            tasks = asyncio.create_task(self._invoke(start, session)), asyncio.create_task(confirm_steps())
+            try:
+                await session.send_to(context)
+            finally:
+                for task in tasks:
+                    task.cancel()
+            await asyncio.wait(tasks[:1])  # Its lease is released before the caller hears that it is over.
+            await context.write(session.last_response())
+
+    async def _why_no_shell(self) -> str:
+        fix = "" if self._has_shell else await self._workspaces.why_unavailable()
+        if not fix and not self._has_shell:
+            register_shell(self._compositor, self._workspaces)
+            self._has_shell = True
+        return fix
+
+    async def _invoke(self, start: pb.Start, session: Session) -> None:
+        try:
+            session.end(outputs_json=msgspec.json.encode(await self._outputs(start, session)))
+        except Exception as error:
+            known = isinstance(error, strategies.StrategyError | ModelError | NotConfigured)
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{Path(where.filename).name}, line {where.lineno}"
+            message = str(error) if known else f"The strategy raised {type(error).__name__} in {place}: {error}"
+            session.end(failure=pb.Failure(type=type(error).__name__, message=message))
+
+    async def _outputs(self, start: pb.Start, session: Session) -> Values:
+        manifest, make = self._registry.find(start.provider, start.strategy)
+        try:
+            parameters = check_parameters(manifest.parameters, msgspec.json.decode(start.parameters_json))
+        except ValueError as error:
+            raise strategies.StrategyError(f"The parameter {error}.") from None
+        if any(layer.type in SHELL_LAYERS for layer in start.layers):
+            await self._why_no_shell()
+        layers, context = self._compositor.build(start.layers), strategies.Context(session)
+        session.model = next((layer for layer in layers if isinstance(layer, Model)), None)
+        texts: list[str] = []
+        outputs: Values = {"json": []}
+        async with AsyncExitStack() as scope:
+            for layer in layers:
+                await layer.enter(context, scope)
+            async for message in make().invoke(parameters, context):
+                if isinstance(message, strategies.Json):
+                    outputs["json"].append(message.value)
+                elif isinstance(message, strategies.Variable):
+                    outputs[message.name] = message.value
+                elif message:
+                    session.add(text=message)
+                    texts.append(message)
+        for layer in layers:
+            outputs |= layer.outputs("".join(texts))
+        return {"tool_calls": context.rounds} | outputs

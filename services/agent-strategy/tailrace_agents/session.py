@@ -1,0 +1,140 @@
+"""One invocation of a strategy, on the caller's stream: what it did before is answered from the caller's record."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NoReturn
+
+import msgspec
+from opentelemetry.trace import SpanKind
+
+from tailrace.agents.v1 import service_pb2 as pb
+from tailrace.chat import Message, Reply
+from tailrace.executions import Log, Values
+from tailrace.strategies import StrategyError
+from tailrace.strategies.backend import Perform
+from tailrace_agents.layers.model import Model
+from tailrace_models.client import Listener
+from tailrace_rpc import tracing
+from tailrace_rpc.auth import Context
+
+_OPERATIONS = {"tool": {"gen_ai.operation.name": "execute_tool"}}
+
+
+class Session:
+    def __init__(self, recorded: Sequence[pb.Step]) -> None:
+        self.model: Model | None = None
+        self.ending: pb.Update | None = None
+        self._recorded = {step.position: step for step in recorded}
+        self._response = pb.RunAgentResponse()
+        self._filled = asyncio.Event()
+        self._sent = self._stored = self._in_flight = 0
+        self._hold = False
+        self._suspension: pb.Suspension | None = None
+        self._changed = asyncio.Condition()
+
+    def add(self, **fields: Any) -> None:
+        self._response.updates.add(**fields)
+        self._filled.set()
+
+    def end(self, **fields: Any) -> None:
+        if self.ending is None:
+            self.ending = pb.Update(**fields)
+            self._filled.set()
+
+    async def send_to(self, stream: Context) -> None:
+        """Until the strategy has ended. All that is added while one response is on its way goes in the next."""
+        while await self._filled.wait() and self.ending is None:
+            self._filled.clear()
+            response, self._response = self._response, pb.RunAgentResponse()
+            await stream.write(response)
+
+    def last_response(self) -> pb.RunAgentResponse:
+        assert self.ending is not None
+        self._response.updates.append(self.ending)
+        return self._response
+
+    async def confirm(self, stored: pb.Stored) -> None:
+        async with self._changed:
+            self._stored, self._hold = stored.steps, stored.hold
+            self._changed.notify_all()
+
+    async def step(self, position: str, request: object, perform: Perform) -> Any:
+        digest = _digest(request)
+        if (recorded := self._recall(position, digest)) is not None:
+            return msgspec.json.decode(recorded)
+        if self._hold or self._suspension is not None:
+            await self._suspend(pb.Suspension())
+        self._in_flight += 1
+        try:
+            result, usage = await perform()
+            encoded = msgspec.json.encode(result)
+            self.add(
+                step=pb.Step(
+                    position=position,
+                    digest=digest,
+                    result_json=encoded,
+                    usage_json=msgspec.json.encode(usage) if usage else b"",
+                )
+            )
+            self._sent = count = self._sent + 1
+            async with self._changed:
+                await self._changed.wait_for(lambda: self._stored >= count)
+        finally:
+            self._in_flight -= 1
+            self._end_if_idle()
+        return msgspec.json.decode(encoded)  # The same as a later invocation will get.
+
+    async def ask(self, position: str, form: Values) -> Values:
+        digest = _digest(form)
+        if (recorded := self._recall(position, digest)) is None:
+            await self._suspend(pb.Suspension(position=position, digest=digest, form_json=msgspec.json.encode(form)))
+        return msgspec.json.decode(recorded, type=Values)
+
+    async def chat(
+        self,
+        model: Values | None,
+        messages: Sequence[Message],
+        tools: Sequence[Values],
+        stop: Sequence[str],
+        listener: Listener,
+    ) -> Reply:
+        if self.model is None:
+            raise StrategyError("The agent has no model. Give its strategy a model-selector parameter.")
+        return await self.model.chat(model, messages, tools, stop, listener)
+
+    def log(self, entry: Log) -> None:
+        self.add(log_json=msgspec.json.encode(entry))
+
+    def span(self, entry: Log) -> AbstractContextManager[object]:
+        return tracing.span(entry.label, SpanKind.INTERNAL, _OPERATIONS.get(entry.kind))
+
+    def _recall(self, position: str, digest: str) -> bytes | None:
+        step = self._recorded.get(position)
+        if step is not None and step.digest != digest:
+            message = (
+                f"Resumed, the strategy made another call at position {position} than before. "
+                "Either it is not deterministic, or it or its tools have changed."
+            )
+            self.end(failure=pb.Failure(type="NotDeterministic", message=message))
+            raise StrategyError(message)
+        return step.result_json if step else None
+
+    async def _suspend(self, suspension: pb.Suspension) -> NoReturn:
+        """Calls in flight end first, or they would be made a second time. No other starts."""
+        if self._suspension is None:
+            self._suspension = suspension
+        self._end_if_idle()
+        await asyncio.Future()
+        raise AssertionError("the strategy is cancelled first")
+
+    def _end_if_idle(self) -> None:
+        if self._suspension is not None and not self._in_flight:
+            self.end(suspension=self._suspension)
+
+
+def _digest(request: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(request)).hexdigest()[:32]

@@ -1,0 +1,49 @@
+"""What one attempt of a waiting node sees of its run."""
+
+from __future__ import annotations
+
+from time import time
+from typing import TYPE_CHECKING, NamedTuple
+
+from tailrace.executions import Log
+from tailrace_engine.core.behaviour import Turn
+from tailrace_engine.core.diary import Diary
+from tailrace_engine.core.entries import Logged, Note, Noted, Streamed
+from tailrace_engine.core.frames import Job
+from tailrace_rpc.ids import derived_id
+
+if TYPE_CHECKING:
+    from tailrace_engine.running.runner import Runner
+
+
+class Attempt(NamedTuple):
+    runner: Runner
+    job: Job
+
+    @property
+    def owner(self) -> tuple[str, str]:
+        return self.runner.app_id, self.runner.user
+
+    @property
+    def idempotency_key(self) -> str:
+        return derived_id(self.runner.id, self.job.index)
+
+    @property
+    def diary(self) -> Diary:
+        return self.job.open_diary()
+
+    def stream(self, texts: list[str], reasoning: bool = False) -> None:
+        self.runner.report(self.job, Streamed(self.job.key, texts, reasoning))
+
+    def note(self, note: Note) -> None:
+        self.runner.report(self.job, Noted(self.job.key, note))
+
+    def log(self, log: Log) -> None:
+        if self.diary.is_news(log):
+            self.runner.report(self.job, Logged(time(), self.job.key, log))
+
+    async def settled(self) -> bool:
+        return await self.runner.settled()
+
+    async def history(self, most_turns: int) -> list[Turn]:
+        return await self.runner.home.history(most_turns)
