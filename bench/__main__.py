@@ -10,6 +10,7 @@ import uvloop
 
 from bench import engine, servers
 from bench.load import measure
+from bench.model import scripted_model
 
 SIZES = (3, 20)
 CLIENTS = (1, 16, 64)
@@ -54,6 +55,28 @@ def served():
             print(f"  {f'{nodes} nodes, median ms':28}{our_ms:10.1f}{their_ms:11.1f}{their_ms / our_ms:7.1f}x")
 
 
+async def agent_cpu(folder):
+    model_port = servers.free_port()
+    with servers.agents(folder, model_port) as (target, supervisor):
+        async with scripted_model(model_port):
+            await measure(target, 4, 1)
+            for clients in CLIENTS:
+                before = servers.cpu_seconds(supervisor)
+                result = await measure(target, clients, 2 * SECONDS)
+                spent = {
+                    name: (seconds - before[name]) / result.runs * 1000
+                    for name, seconds in servers.cpu_seconds(supervisor).items()
+                }
+                shares = ", ".join(f"{name} {ms:.1f}" for name, ms in spent.items() if ms >= 0.05)
+                print(f"  {f'{clients} at once':28}{sum(spent.values()):7.1f} ms  ({shares})")
+
+
+def agent():
+    print("\nCPU across the services for a two-round agent with one tool, durable")
+    with tempfile.TemporaryDirectory(dir=servers.HERE / ".peers") as folder:
+        uvloop.run(agent_cpu(folder))
+
+
 def command():
     arguments = [sys.executable, "-m", "tailrace_cli", "run", "examples/order-desk.yml", "--query", "order"]
     samples = []
@@ -64,7 +87,7 @@ def command():
     print(f"\n{'tailrace run, a small app':30}{statistics.median(samples):7.2f} s")
 
 
-PARTS = {part.__name__: part for part in (engine_alone, served, command)}
+PARTS = {part.__name__: part for part in (engine_alone, served, agent, command)}
 
 print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {platform.system()} {platform.machine()}")
 for name in sys.argv[1:] or PARTS:

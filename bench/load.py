@@ -17,17 +17,20 @@ class Target(NamedTuple):
     key: str
     events: int
     """At least this many in every response."""
+    outputs: bytes = b'{"value":"%s"}'
+    """What it must end with, given its input."""
 
 
 class Result(NamedTuple):
     runs_per_second: float
     median_ms: float
+    runs: int
 
 
 async def measure(target, clients, seconds):
     latencies, began = [], time.perf_counter()
     await asyncio.gather(*(_client(target, began + seconds, latencies) for _ in range(clients)))
-    return Result(len(latencies) / (time.perf_counter() - began), statistics.median(latencies) * 1000)
+    return Result(len(latencies) / (time.perf_counter() - began), statistics.median(latencies) * 1000, len(latencies))
 
 
 async def _client(target, deadline, latencies):
@@ -42,6 +45,6 @@ async def _client(target, deadline, latencies):
         latencies.append(time.perf_counter() - began)
         # Each run must give its own input back, in its last event.
         last_event = response.rpartition(b"data: ")[2]
-        if response.count(b"data: ") < target.events or b'{"value":"%s"}' % value.encode() not in last_event:
+        if response.count(b"data: ") < target.events or target.outputs % value.encode() not in last_event:
             raise AssertionError(f"A wrong result: {response[-600:]!r}")
     writer.close()

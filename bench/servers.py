@@ -10,7 +10,7 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bench.apps import chain
+from bench.apps import agent, chain
 from bench.load import Target
 
 HERE = Path(__file__).parent
@@ -19,15 +19,37 @@ TOKEN = "bench"
 
 @contextmanager
 def tailrace(folder, sizes):
-    port = _free_port()
-    command = [sys.executable, "-m", "tailrace_cli", "serve", "--port", str(port), "--data-dir", f"{folder}/tailrace"]
-    with _server(command, port, TAILRACE_ADMIN_TOKEN=TOKEN, TAILRACE_LOG_LEVEL="warning"):
+    with _tailrace(folder) as (port, _):
         yield {nodes: Target(port, "/v1/workflows/run", _import(port, chain(nodes)), 2 * nodes) for nodes in sizes}
 
 
 @contextmanager
+def agents(folder, model_port):
+    with _tailrace(folder, TAILRACE_MODEL_BASE_URL=f"http://127.0.0.1:{model_port}") as (port, process):
+        yield Target(port, "/v1/workflows/run", _import(port, agent()), 18, b'Wednesday.","value":"%s"}'), process
+
+
+def cpu_seconds(supervisor):
+    """Of each service so far, in user and kernel mode, with all its threads."""
+    children = " ".join(path.read_text() for path in Path(f"/proc/{supervisor.pid}/task").glob("*/children"))
+    seconds = {}
+    for process in (Path(f"/proc/{pid}") for pid in children.split()):
+        ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
+        seconds[(process / "cmdline").read_text().split("\0")[-3]] = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    return seconds
+
+
+@contextmanager
+def _tailrace(folder, **environment):
+    port = free_port()
+    command = [sys.executable, "-m", "tailrace_cli", "serve", "--port", str(port), "--data-dir", f"{folder}/tailrace"]
+    with _server(command, port, TAILRACE_ADMIN_TOKEN=TOKEN, TAILRACE_LOG_LEVEL="warning", **environment) as process:
+        yield port, process
+
+
+@contextmanager
 def langgraph(folder, sizes):
-    port, script = _free_port(), HERE / "peers/langgraph_server.py"
+    port, script = free_port(), HERE / "peers/langgraph_server.py"
     command = [HERE / ".peers/bin/python", script, str(port), f"{folder}/langgraph.db", *map(str, sizes)]
     with _server(command, port, LANGSMITH_TRACING="false"):
         yield {nodes: Target(port, f"/chain/{nodes}", "none", 2 * nodes) for nodes in sizes}
@@ -43,7 +65,7 @@ def _server(command, port, **environment):
     with subprocess.Popen(command, env=os.environ | environment) as process:
         try:
             _await_ready(process, port)
-            yield
+            yield process
         finally:
             process.terminate()
 
@@ -58,6 +80,6 @@ def _await_ready(process, port):
     raise SystemExit(f"{process.args} did not become ready")
 
 
-def _free_port():
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import os
 import sys
 from pathlib import Path
@@ -24,6 +25,12 @@ app.add_typer(apps.keys, name="keys")
 app.add_typer(runs.runs, name="runs")
 app.add_typer(packages.commands, name="packages")
 app.add_typer(scaffold.commands, name="new")
+
+
+@app.command()
+def version() -> None:
+    """Print the version."""
+    print(importlib.metadata.version("tailrace"))
 
 
 @app.command()

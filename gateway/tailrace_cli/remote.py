@@ -65,7 +65,7 @@ def print_json(response: Any) -> None:
 
 def print_table(rows: Iterable[Mapping[str, Any]]) -> None:
     rows = list(rows)
-    lines = [[printable(str(value)) for value in row.values()] for row in rows]
+    lines = [[printable(str(row[name])) for name in rows[0]] for row in rows]
     lines = [[name.upper() for name in rows[0]], *lines] if rows else []
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:

@@ -29,7 +29,8 @@ _WITHOUT_GRAPH = ("message", "agent_", "error", "human_input", "workflow_paused"
 
 
 class Dialect:
-    def __init__(self, run: pb.Run) -> None:
+    def __init__(self, run: pb.Run, after: str = "") -> None:
+        self._after = after
         self._run = run
         self._id = run.id
         self._created_at = run.create_time.seconds
@@ -48,9 +49,13 @@ class Dialect:
         for event in events:
             kind = event.WhichOneof("kind") or ""
             if kind in _TRANSLATORS:
-                for name, fields in _TRANSLATORS[kind](self, getattr(event, kind)):
-                    if self._has_graph or name.startswith(_WITHOUT_GRAPH):
-                        translated.append({"event": name, "event_id": event.id, **self._envelope, **fields})
+                parts = _TRANSLATORS[kind](self, getattr(event, kind))
+                if not self._has_graph:
+                    parts = [part for part in parts if part[0].startswith(_WITHOUT_GRAPH)]
+                if len(parts) == 1:
+                    translated.append({"event": parts[0][0], "event_id": event.id, **self._envelope, **parts[0][1]})
+                elif parts:
+                    translated += self._unseen(event.id, parts)
         return translated
 
     def failure(self, finished: pb.RunFinished) -> tuple[str, str]:
@@ -89,6 +94,15 @@ class Dialect:
         kind = last.WhichOneof("kind")
         summary = self._summary(getattr(last, kind) if kind else pb.RunPaused(outputs_json="{}"))
         return summary | {"inputs": first.run_started.inputs_json, "status": summary["status"] if kind else "running"}
+
+    def _unseen(self, event_id: str, parts: list[tuple[str, Json]]) -> list[Json]:
+        """Where one event becomes several, all but the last get a suffix, so that a client can resume between them."""
+        ids = [*(f"{event_id}.{number}" for number in range(1, len(parts))), event_id]
+        named = [
+            {"event": name, "event_id": id, **self._envelope, **fields}
+            for id, (name, fields) in zip(ids, parts, strict=True)
+        ]
+        return named[ids.index(self._after) + 1 :] if self._after in ids else named
 
     def _run_started(self, started: pb.RunStarted, reason: str = "initial") -> list[tuple[str, Json]]:
         data = {

@@ -110,8 +110,8 @@ class ServiceApi:
             after=request.headers.get("last-event-id") or request.query_params.get("after", ""),
             through_pauses=request.query_params.get("continue_on_pause", "").lower() == "true",
         )
-        responses = self._engine.follow(token_of(request), wanted)
-        return EventStream(await anext(responses), responses, with_ids=True)
+        after, responses = wanted.after, self._engine.follow(token_of(request), wanted)
+        return EventStream(await anext(responses), responses, after)
 
     async def stop_run(self, request: Request) -> Response:
         metadata, body = bearer(token_of(request)), parse_json(await read_body(request, self._request_bytes), _bodies)

@@ -28,12 +28,12 @@ _encode = msgspec.json.Encoder().encode
 
 
 class EventStream(Response):
-    def __init__(self, first: StartRunResponse | FollowRunResponse, rest: Responses, with_ids: bool = False) -> None:
-        """`id:` lines are opt-in, because simple Dify clients trip on them."""
+    def __init__(self, first: StartRunResponse | FollowRunResponse, rest: Responses, after: str | None = None) -> None:
+        """Only a stream that can take an `after` has `id:` lines, because simple Dify clients trip on them."""
         self._first = first
         self._rest = rest
-        self._with_ids = with_ids
-        self._dialect = Dialect(first.run)
+        self._with_ids = after is not None
+        self._dialect = Dialect(first.run, after or "")
         self._watcher: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

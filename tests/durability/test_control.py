@@ -4,6 +4,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from tests.support.apps import (
     answer,
     app,
@@ -182,3 +184,14 @@ def test_old_runs_are_pruned_if_they_have_finished(serve):
     server.start()
     eventually(lambda: done.get(f"/v1/workflows/run/{finished}").status_code == 404)
     assert review.status(paused) == "paused"
+
+
+@pytest.mark.parametrize("reply", [["Fine."], refuse(400)])
+def test_a_chat_resumes_after_any_of_its_events(server, model, reply):
+    model.script(reply)
+    added = server.add(chat(start(), llm("Hi"), answer("{{#llm.text#}}")))
+
+    events = added.run(query="?")
+
+    for seen, event in enumerate(events, 1):
+        assert added.follow(events.run_id, after=event["event_id"]) == events[seen:]

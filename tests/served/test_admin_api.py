@@ -73,3 +73,12 @@ def test_a_revoked_key_stops_working_at_once_and_no_key_is_stored(server):
     assert workflow.post().status_code == 401
     assert workflow.post(headers={"Authorization": f"Bearer {second}"}).status_code == 200
     assert not any(second.encode() in path.read_bytes() for path in server.data_dir.glob("tailrace.db*"))
+
+
+def test_javascript_that_does_not_parse_is_a_warning(server):
+    sources = {"good": "function main() { return {} }", "bad": "function main( {"}
+    nodes = [node(name, "code", code_language="javascript", code=source) for name, source in sources.items()]
+
+    created = server.admin("POST", "/apps", app(start(), *nodes, end())).json()
+
+    assert [problem["node"] for problem in created["problems"] if "does not parse" in problem["message"]] == ["bad"]

@@ -18,7 +18,7 @@ Perform = Callable[[], Awaitable[tuple[Any, Usage | None]]]
 
 class Backend(Protocol):
     async def step(self, position: str, request: object, perform: Perform) -> Any:
-        """The recorded result, or else a new one, once that is stored. Both are plain JSON."""
+        """The recorded result, or else a new one. Both are plain JSON."""
 
     async def ask(self, position: str, form: Values) -> Values:
         """A person's answer. If there is none yet, the run pauses, and this never returns."""

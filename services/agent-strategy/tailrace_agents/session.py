@@ -66,6 +66,10 @@ class Session:
         digest = _digest(request)
         if (recorded := self._recall(position, digest)) is not None:
             return msgspec.json.decode(recorded)
+        # A call starts only when all that may have led to it is stored.
+        sent = self._sent
+        async with self._changed:
+            await self._changed.wait_for(lambda: self._stored >= sent)
         if self._hold or self._suspension is not None:
             await self._suspend(pb.Suspension())
         self._in_flight += 1
@@ -80,9 +84,7 @@ class Session:
                     usage_json=msgspec.json.encode(usage) if usage else b"",
                 )
             )
-            self._sent = count = self._sent + 1
-            async with self._changed:
-                await self._changed.wait_for(lambda: self._stored >= count)
+            self._sent += 1
         finally:
             self._in_flight -= 1
             self._end_if_idle()

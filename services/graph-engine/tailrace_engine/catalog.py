@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from async_lru import alru_cache
 
 from tailrace_dsl import InvalidApp, Problem
-from tailrace_engine.compiler import Program, compile_app
+from tailrace_engine.compiler import Program, compile_app, reviewed
 from tailrace_engine.nodes.schedule import Schedule
 from tailrace_engine.store.apps import AppRecord, AppStore, Draft, VersionRecord, digest_of
 from tailrace_rpc.refusals import not_found, unauthorized
@@ -36,15 +36,7 @@ class Catalog:
 
     async def compile(self, source: bytes) -> Program:
         """Of a file that is new to us. Raises InvalidApp."""
-        program = await self._compile(source)
-        problems = [
-            Problem(*fault, line, node_id)
-            for behaviour, node_id, line in program.vetted
-            for fault in await behaviour.faults()
-        ]
-        if problems:
-            raise InvalidApp(*problems)
-        return program
+        return await reviewed(await self._compile(source))
 
     async def app_of(self, api_key: str) -> str:
         return (await self._current_by_key(digest_of(api_key)))[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator
@@ -16,7 +16,7 @@ from tailrace_dsl.features import FileUpload
 from tailrace_dsl.fields import Shape, Text
 from tailrace_dsl.problems import problems_in
 from tailrace_dsl.signatures import outputs_of, reads_of
-from tailrace_engine.core.behaviour import Behaviour, Need
+from tailrace_engine.core.behaviour import Behaviour, Doubt, Need
 from tailrace_engine.core.forms import FORM_NODE
 from tailrace_engine.core.masking import Secrets
 from tailrace_engine.core.outlets import wire_graph
@@ -93,6 +93,22 @@ def compile_app(source: bytes, ports: Mapping[str, object]) -> Program:
     return _Compiler(dsl.load_app(source), ports).program()
 
 
+async def reviewed(program: Program) -> Program:
+    """With what other services find in it. Raises InvalidApp."""
+    found = [
+        problem_of(doubt, node_id, line)
+        for behaviour, node_id, line in program.vetted
+        for doubt in await behaviour.review()
+    ]
+    if errors := [problem for problem in found if problem.severity == "error"]:
+        raise dsl.InvalidApp(*errors)
+    return replace(program, warnings=sorted([*program.warnings, *found], key=lambda problem: problem.line))
+
+
+def problem_of(doubt: Doubt, node_id: str, line: int) -> dsl.Problem:
+    return dsl.Problem(doubt.message, doubt.fix, line, node_id, "error" if doubt.fatal else "warning")
+
+
 class _Compiler:
     def __init__(self, app: dsl.App, ports: Mapping[str, object]) -> None:
         self._app = app
@@ -157,8 +173,8 @@ class _Compiler:
             if need not in self._needs:
                 self._needs[need] = node.id, self._app.line(node)
         for doubt in behaviour.doubts:
-            self._warnings.append(dsl.Problem(*doubt, self._app.line(node), node.id, "warning"))
-        if type(behaviour).faults is not Behaviour.faults:
+            self._warnings.append(problem_of(doubt, node.id, self._app.line(node)))
+        if type(behaviour).review is not Behaviour.review:
             self._vetted.append((behaviour, node.id, self._app.line(node)))
         branches = behaviour.branches or recourse.strategy == "fail-branch"
         body = self._graph(node.body) if node.body else None

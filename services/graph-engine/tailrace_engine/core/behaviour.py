@@ -57,6 +57,8 @@ class Need(NamedTuple):
 class Doubt(NamedTuple):
     message: str
     fix: str = "Correct it, or the node will fail."
+    fatal: bool = False
+    """The app is not imported."""
 
 
 class Behaviour:
@@ -72,8 +74,8 @@ class Behaviour:
     gives: Literal["answer", "outputs"] | None = None
     """What it adds to the run's result."""
 
-    async def faults(self) -> Sequence[Doubt]:
-        """What is wrong with its settings, where only another service can tell. Any of these refuses an import."""
+    async def review(self) -> Sequence[Doubt]:
+        """What is wrong with its settings, where only another service can tell."""
         return ()
 
 

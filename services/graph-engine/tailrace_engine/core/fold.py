@@ -24,11 +24,12 @@ class Cursor(NamedTuple):
 
     @staticmethod
     def parse(event_id: str) -> Cursor:
-        """Raises ValueError."""
+        """Raises ValueError. A suffix marks a part of an event, so that the event itself is still to come."""
         if event_id == "0":
             return Cursor()
-        epoch, position = event_id.split("-")
-        return Cursor(int(epoch), int(position))
+        whole, dot, _ = event_id.partition(".")
+        epoch, position = whole.split("-")
+        return Cursor(int(epoch), int(position) - bool(dot))
 
 
 class Page(NamedTuple):

@@ -80,7 +80,7 @@ class Agent(Resumable):
         of_models = [need for choice in choices for need in model_needs(choice["provider"], choice["model"])]
         self.needs = [self._strategy, *of_models, *self._composition.needs()]
 
-    async def faults(self) -> Sequence[Doubt]:
+    async def review(self) -> Sequence[Doubt]:
         try:
             manifest = await self._agents.manifest(self._strategy)
         except AioRpcError:
@@ -92,7 +92,7 @@ class Agent(Resumable):
                 if given.is_known:
                     declared.check(self._tools.get(declared.name, given.value))
             except ValueError as error:
-                faults.append(Doubt(f"The parameter {error}", f"Correct agent_parameters.{declared.name}."))
+                faults.append(Doubt(f"The parameter {error}", f"Correct agent_parameters.{declared.name}.", fatal=True))
         return faults
 
     async def perform(self, scope: Scope, call: Call) -> Outcome:

@@ -47,7 +47,11 @@ class Upload(NamedTuple):
 
 class Webhook(start.Start):
     def __init__(self, config: Config, *, node: Node) -> None:
-        super().__init__(start.Config(), node=node)
+        declared = [one for one in (*config.headers, *config.params, *config.body) if one.type != "file"]
+        inputs = [
+            start.Input(variable=_variable(one.name), type="paragraph", required=one.required) for one in declared
+        ]
+        super().__init__(start.Config(variables=inputs), node=node)
         self.config = config
 
     def check(self, given: Values) -> Values:
