@@ -8,13 +8,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from tailrace.files import MARK, File, files_in
 from tailrace.runs.v1 import events_pb2 as pb
-from tailrace.usage import plain
-from tailrace_gateway.measures import seconds_of, usage_of
+from tailrace_gateway.measures import seconds_of
+from tailrace_gateway.records import Json, attempt_data, execution_data, files_of, form_data, message_metadata
 from tailrace_gateway.thoughts import agent_log, agent_thought
-
-Json = dict[str, Any]
 
 _STATUSES = {
     pb.STATUS_SUCCEEDED: "succeeded",
@@ -79,7 +76,7 @@ class Dialect:
             "id": self._id,
             "mode": self._run.mode,
             "answer": answer,
-            "metadata": _metadata(ending),
+            "metadata": message_metadata(ending),
         }
         return (
             {"event": "workflow_paused", **fields, "data": self._summary(ending)}
@@ -115,7 +112,7 @@ class Dialect:
         return [("workflow_started", {"data": data})]
 
     def _run_finished(self, finished: pb.RunFinished) -> list[tuple[str, Json]]:
-        user, files = self._run.user, _files(finished.outputs_json)
+        user, files = self._run.user, files_of(finished.outputs_json)
         extras = {"created_by": {"id": user, "user": user}, "exceptions_count": finished.failures, "files": files}
         closing = "workflow_finished", {"data": self._summary(finished) | extras}
         if not self._is_chat:
@@ -123,7 +120,7 @@ class Dialect:
         if finished.status == pb.STATUS_FAILED:
             return [closing, ("error", self.error(400, *self.failure(finished)))]
         ending: list[tuple[str, Json]] = [
-            ("message_end", {"id": self._id, "metadata": _metadata(finished), "files": files}),
+            ("message_end", {"id": self._id, "metadata": message_metadata(finished), "files": files}),
             closing,
         ]
         if self._run.mode == "agent":
@@ -151,7 +148,7 @@ class Dialect:
                 "error": ending.error or None,
                 "finished_at": finished_at,
             }
-        reasons = [{"TYPE": "human_input_required", **_form(requested)} for requested in ending.forms]
+        reasons = [{"TYPE": "human_input_required", **form_data(requested)} for requested in ending.forms]
         reasons += [{"TYPE": "scheduled_pause", "message": ending.hold}] if ending.hold else []
         waiting = {"paused_nodes": [requested.execution.node.id for requested in ending.forms], "reasons": reasons}
         return summary | {
@@ -169,17 +166,17 @@ class Dialect:
         return self._run_started(pb.RunStarted(inputs_json="{}"), "resumption")
 
     def _form_requested(self, requested: pb.FormRequested) -> list[tuple[str, Json]]:
-        return [("human_input_required", {"data": _form(requested) | {"display_in_ui": True}})]
+        return [("human_input_required", {"data": form_data(requested) | {"display_in_ui": True}})]
 
     def _node_started(self, started: pb.NodeStarted) -> list[tuple[str, Json]]:
-        data = _execution(started.execution)
+        data = execution_data(started.execution)
         if data["node_type"] in _CONTAINERS:
             return []
         data |= {"inputs": None, "extras": {}, "agent_strategy": None}
         return [("node_started", {"data": data})]
 
     def _node_finished(self, finished: pb.NodeFinished) -> list[tuple[str, Json]]:
-        data = _attempt(finished.execution, finished.outcome, _NODE_STATUSES[finished.status])
+        data = attempt_data(finished.execution, finished.outcome, _NODE_STATUSES[finished.status])
         if finished.error_strategy:
             data["execution_metadata"] = (data["execution_metadata"] or {}) | {
                 "error_strategy": finished.error_strategy
@@ -193,17 +190,17 @@ class Dialect:
         return [(f"{data['node_type']}_completed", {"data": data})]
 
     def _node_retried(self, retried: pb.NodeRetried) -> list[tuple[str, Json]]:
-        data = _attempt(retried.execution, retried.outcome, "retry")
+        data = attempt_data(retried.execution, retried.outcome, "retry")
         return [("node_retry", {"data": data | {"retry_index": retried.retry}})]
 
     def _rounds_opened(self, opened: pb.RoundsOpened) -> list[tuple[str, Json]]:
         kind = opened.execution.node.type
         fields = {"inputs": Raw(opened.inputs_json), "metadata": {f"{kind}_length": opened.most_rounds}, "extras": {}}
-        return [(f"{kind}_started", {"data": _execution(opened.execution) | fields})]
+        return [(f"{kind}_started", {"data": execution_data(opened.execution) | fields})]
 
     def _round_started(self, started: pb.RoundStarted) -> list[tuple[str, Json]]:
         kind = started.execution.node.type
-        data = _execution(started.execution) | {
+        data = execution_data(started.execution) | {
             "index": started.round,
             "created_at": started.start_time.seconds,
             "extras": {},
@@ -248,83 +245,6 @@ class Dialect:
         node = timed_out.node
         data = {"node_id": node.id, "node_title": node.title, "expiration_time": timed_out.expire_time.seconds}
         return [("human_input_form_timeout", {"data": data})]
-
-
-def form_definition(form: pb.Form) -> Json:
-    return {
-        "form_content": form.content,
-        "inputs": Raw(form.fields_json),
-        "resolved_default_values": Raw(form.defaults_json),
-        "expiration_time": form.expire_time.seconds,
-    }
-
-
-def _form(requested: pb.FormRequested) -> Json:
-    execution, form = requested.execution, requested.form
-    return form_definition(form) | {
-        "form_id": execution.id,
-        "form_token": form.token,
-        "node_id": execution.node.id,
-        "node_title": execution.node.title,
-        "actions": Raw(form.actions_json),
-        "approval_channels": [],
-    }
-
-
-def _files(outputs_json: str) -> list[File]:
-    if MARK not in outputs_json:
-        return []
-    return [file for value in msgspec.json.decode(outputs_json).values() for file in files_in(value)]
-
-
-def _execution(execution: pb.Execution) -> Json:
-    node = execution.node
-    container = execution.container if execution.HasField("container") else None
-    return {
-        "id": execution.id,
-        "node_id": node.id,
-        "node_type": node.type,
-        "title": node.title,
-        "index": execution.index,
-        "predecessor_node_id": execution.predecessor_node_id or None,
-        "inputs_truncated": False,
-        "created_at": execution.start_time.seconds,
-        "iteration_id": container.id if container and container.type == "iteration" else None,
-        "loop_id": container.id if container and container.type == "loop" else None,
-    }
-
-
-def _attempt(execution: pb.Execution, outcome: pb.Outcome, status: str) -> Json:
-    data, elapsed, metadata = _execution(execution), seconds_of(outcome.elapsed), {}
-    if outcome.HasField("usage"):
-        usage = usage_of(outcome.usage)
-        metadata = {"total_tokens": usage.tokens, "total_price": plain(usage.price), "currency": "USD"}
-    if execution.round:
-        kind = execution.container.type
-        metadata |= {f"{kind}_id": execution.container.id, f"{kind}_index": execution.round[-1]}
-    data |= {
-        "inputs": Raw(outcome.inputs_json),
-        "process_data": Raw(outcome.details_json),
-        "process_data_truncated": False,
-        "outputs": Raw(outcome.outputs_json),
-        "outputs_truncated": False,
-        "status": status,
-        "error": outcome.error or None,
-        "elapsed_time": elapsed,
-        "execution_metadata": metadata or None,
-        "finished_at": int(data["created_at"] + execution.start_time.nanos / 1e9 + elapsed),
-        "files": _files(outcome.outputs_json),
-    }
-    return data
-
-
-def _metadata(finished: pb.RunFinished | pb.RunPaused) -> Json:
-    return {
-        "annotation_reply": None,
-        "retriever_resources": [],
-        "usage": usage_of(finished.usage).as_dify(),
-        "reasoning": {},
-    }
 
 
 # Dify has no word for a skipped node.

@@ -18,8 +18,9 @@ from tailrace.forms.v1.service_pb2 import GetFormRequest, SubmitFormRequest
 from tailrace.runs.v1 import events_pb2 as events_pb
 from tailrace.runs.v1.service_pb2 import FollowRunRequest, GetRunRequest, StartRunRequest, StopRunRequest
 from tailrace_gateway.bodies import json_response, parse_json, read_body, token_of
-from tailrace_gateway.dialect import Dialect, form_definition
+from tailrace_gateway.dialect import Dialect
 from tailrace_gateway.engine import Engine
+from tailrace_gateway.records import form_definition
 from tailrace_gateway.sse import EventStream
 from tailrace_rpc.auth import bearer
 from tailrace_rpc.refusals import invalid

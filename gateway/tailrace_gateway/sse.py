@@ -11,8 +11,9 @@ from starlette.types import Receive, Scope, Send
 
 from tailrace.runs.v1.service_pb2 import FollowRunResponse, StartRunResponse
 from tailrace_gateway.bodies import status_of
-from tailrace_gateway.dialect import Dialect, Json
+from tailrace_gateway.dialect import Dialect
 from tailrace_gateway.engine import Responses
+from tailrace_gateway.records import Json
 from tailrace_rpc.refusals import Refusal
 
 PING_SECONDS = 10

@@ -27,7 +27,7 @@ def agent_log(logged: pb.AgentLogged) -> dict[str, Any]:
         "label": logged.label,
         "status": _STATUSES.get(logged.status, "start"),
         "error": logged.error or None,
-        "data": msgspec.Raw(logged.data_json),
+        "data": _round(logged) if logged.kind == pb.LOG_KIND_ROUND and logged.status else msgspec.Raw(logged.data_json),
         "metadata": metadata,
         "node_id": logged.execution.node.id,
         "node_execution_id": logged.execution.id,
@@ -48,6 +48,20 @@ def agent_thought(round: pb.AgentLogged) -> dict[str, Any]:
         "observation": _as_json(observed),
         "message_files": [],
     }
+
+
+def _round(round: pb.AgentLogged) -> dict[str, Any]:
+    data = msgspec.json.decode(round.data_json)
+    responses = [
+        {
+            "tool_call_id": call["id"],
+            "tool_call_name": call["name"],
+            "tool_call_input": _arguments(call["arguments"]),
+            "tool_response": call["observation"],
+        }
+        for call in data.pop("calls", ())
+    ]
+    return {**data, "output": {"llm_response": data.get("thought", ""), "tool_responses": responses}}
 
 
 def _by_name(calls: list[dict[str, str]]) -> dict[str, dict[str, str]]:

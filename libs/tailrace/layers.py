@@ -62,7 +62,7 @@ class Layer:
         """An attempt is about to be made. Context variables set here are seen by the node."""
 
     def after_node(self, execution: Execution, outcome: Outcome | None) -> None:
-        """The attempt is over, or with None, was cancelled or set aside. It has the context of `before_node`."""
+        """The attempt is over, or with None, was cancelled. It has the context of `before_node`."""
 
     def on_usage(self, execution: Execution, usage: Usage) -> None:
         """A model call has ended. An agent makes many in one attempt."""

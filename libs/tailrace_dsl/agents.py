@@ -40,6 +40,8 @@ class Equipment(Shape):
     assets: list[Asset] = []
     outputs: Data | None = None
     """A JSON Schema of the declared outputs. Empty if none is declared, and None for a classic agent."""
+    output_retries: int = 0
+    output_defaults: Data = {}
     shell_if_present: bool = False
     environment: dict[Text, Text] = {}
     secrets: dict[Text, Secret] = {}

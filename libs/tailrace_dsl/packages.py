@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, AliasPath, Field
+from pydantic import AliasChoices, AliasPath, BeforeValidator, Field, model_validator
 
 from tailrace_dsl.agents import Asset, Data, agent_data, tool_entry
 from tailrace_dsl.app import Variable
@@ -16,6 +17,7 @@ from tailrace_dsl.references import Part, split_references
 
 _MARKER = re.compile(r"\[§([a-z_]+):([^:§]+)(?::([^§]*))?§\]")
 _MOST_ROUNDS = 100
+_USUAL_RETRIES = 2
 
 
 class _Model(Shape):
@@ -56,7 +58,9 @@ class _Human(Shape):
 
 class _Setting(Shape):
     name: Text = Field(validation_alias=AliasChoices("name", "key", "env_name", "variable"))
-    value: Text = ""
+    value: Annotated[
+        Text, BeforeValidator(lambda value: json.dumps(value) if isinstance(value, list | dict) else value)
+    ] = Field(default="", validation_alias=AliasChoices("value", "default"))
 
 
 class _Environment(Shape):
@@ -90,21 +94,50 @@ class _Soul(Shape):
     app_variables: list[_Input] = []
 
 
+class _Retry(Shape):
+    enabled: bool = False
+    max_retries: Annotated[int, Field(ge=0, le=10)] = 0
+
+
 class _Recourse(Shape):
+    retry: _Retry = _Retry()
     on_failure: str = "stop"
     default_value: Any = None
 
 
-class _Output(Shape):
-    name: Text
+class _Typed(Shape):
+    name: Text = ""
     type: Literal["string", "number", "boolean", "object", "array", "file"] = "string"
     description: Text = ""
     required: bool = True
+    array_item: _Typed | None = None
+    children: list[_Typed] = []
+
+    @property
+    def holds_files(self) -> bool:
+        return self.type == "file" or any(one.holds_files for one in (self.array_item, *self.children) if one)
+
+    def as_schema(self) -> Data:
+        schema: Data = {"type": "object" if self.type == "file" else self.type, "description": self.description}
+        if self.type == "array":
+            return schema | {"items": self.array_item.as_schema() if self.array_item else {}}
+        return schema | _object_of(self.children) if self.children else schema
+
+
+class _Output(_Typed):
+    name: Text
     failure_strategy: _Recourse = _Recourse()
 
 
 class _Earlier(Shape):
     selector: Selector = Field(validation_alias=AliasChoices("selector", "variable_selector", "value_selector"))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_names(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("node_id") and not data.get("selector"):
+            return data | {"selector": [data["node_id"], data.get("output") or data.get("name") or "text"]}
+        return data
 
 
 class Job(Shape):
@@ -112,6 +145,24 @@ class Job(Shape):
     previous_node_output_refs: list[_Earlier] = []
     declared_outputs: list[_Output] = []
     human_contacts: list[Data] = []
+
+    @property
+    def outputs(self) -> list[_Output]:
+        """Those for the model to hand in. The node has its text and its files anyway."""
+        own = ("text", "string"), ("files", "array")
+        declared = [one for one in self.declared_outputs if (one.name, one.type) not in own]
+        return [] if [(one.name, one.required) for one in declared] == [("json", False)] else declared
+
+    def equipment(self) -> Data:
+        strategies = {one.name: one.failure_strategy for one in self.outputs}
+        retries = [strategy.retry.max_retries for strategy in strategies.values() if strategy.retry.enabled]
+        return {
+            "outputs": _object_of(self.outputs) if self.outputs else {},
+            "output_retries": max(retries, default=_USUAL_RETRIES),
+            "output_defaults": {
+                name: one.default_value for name, one in strategies.items() if one.on_failure == "default_value"
+            },
+        }
 
     def recourse(self) -> Data:
         """A bad output goes back to the model. This is for when it never gives a good one."""
@@ -163,13 +214,13 @@ class Package(Shape):
             "knowledge": [one.model_dump() | {"datasets": [dataset.id for dataset in one.datasets]} for one in sets],
             "note": soul.config_note,
             "assets": list(self._assets(f"{soul.system_prompt}{job.workflow_prompt}")),
-            "outputs": _schema(job.declared_outputs),
+            **job.equipment(),
             "shell_if_present": True,
             "environment": {one.name: one.value for one in soul.env.variables},
             "secrets": {one.name: {"type": "variable", "value": ["env", one.name]} for one in soul.env.secret_refs},
             "lacking": [
-                *(["cli_tools"] if any(tool.get("enabled", True) for tool in soul.tools.cli_tools) else []),
-                *(f"the file output {one.name}" for one in job.declared_outputs if one.type == "file"),
+                *(["cli_tools"] if _is_on(soul.tools.cli_tools) else []),
+                *(f"the file output {one.name}" for one in job.outputs if one.holds_files),
             ],
         }
         return data | {"equipment": equipment}
@@ -183,8 +234,8 @@ class Package(Shape):
                 named | {"extra": {"description": tool.get("description")}}, tool.get("runtime_parameters")
             )
         wanted = {
-            "shell": any(soul.sandbox.values()),
-            "human": soul.human.contacts or soul.human.tools or job.human_contacts,
+            "shell": _is_set(soul.sandbox),
+            "human": _is_on([*soul.human.contacts, *soul.human.tools, *job.human_contacts]),
         }
         yield from ({"enabled": True, "provider_id": name, "tool_name": ""} for name, is_on in wanted.items() if is_on)
 
@@ -210,13 +261,14 @@ class Package(Shape):
         yield from split(text[position:])
 
 
-def _schema(outputs: list[_Output]) -> Data:
-    """Plain text needs no schema."""
-    declared = [one for one in outputs if (one.name, one.type) not in (("text", "string"), ("files", "array"))]
-    if not declared:
-        return {}
-    properties = {
-        one.name: {"type": "object" if one.type == "file" else one.type, "description": one.description}
-        for one in declared
-    }
-    return {"type": "object", "properties": properties, "required": [one.name for one in declared if one.required]}
+def _object_of(fields: Sequence[_Typed]) -> Data:
+    required = [one.name for one in fields if one.required]
+    return {"type": "object", "properties": {one.name: one.as_schema() for one in fields}, "required": required}
+
+
+def _is_on(entries: list[Data]) -> bool:
+    return any(entry.get("enabled", True) for entry in entries)
+
+
+def _is_set(value: Any) -> bool:
+    return any(map(_is_set, value.values())) if isinstance(value, dict) else bool(value)

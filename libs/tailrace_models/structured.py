@@ -53,6 +53,9 @@ class Schema:
             raise ValueError("The model's reply holds no JSON of the kind that the schema asks for.")
         return self.check(value)
 
+    def accepts(self, value: Any) -> bool:
+        return bool(self._validator.is_valid(value))
+
     def check(self, value: Any) -> Any:
         """Raises ValueError."""
         from jsonschema.exceptions import best_match

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.agents import WEEKDAY, agent, agent_app, calls, tool
 from tests.support.apps import answer, chat, start
+from tests.support.model import refuse
 from tests.support.server import Events, eventually, until
 
 SAID = answer("{{#agent.text#}}")
@@ -112,3 +113,30 @@ def test_a_stop_closes_the_open_entries_of_the_tree(server, model):
         ("ROUND 1", "error"),
     ]
     assert (rest.result["status"], rest.outputs["answer"]) == ("stopped", "So far")
+
+
+def test_a_paused_agent_keeps_the_history_that_it_began_with(server, model):
+    asking = [calls("ask_human", {"question": "Now?"})]
+    model.script(asking, asking, ["One."], ["Two."])
+    app = server.add(agent_app(tool("human")))
+    first = app.run(query="First")
+    second = app.run(query="Second", conversation_id=first[0]["conversation_id"])
+
+    for paused, text in (first, "One."), (second, "Two."):
+        app.submit(paused.tokens[0], "submit")
+        assert app.ending(paused.run_id).text == text
+
+
+@pytest.mark.parametrize(
+    ("call", "repeated"), [(calls("weekday", WEEKDAY), 0), (calls("shell_run", {"script": "true"}), 1)]
+)
+def test_a_retry_goes_on_from_the_failed_call_unless_the_workspace_was_used(server, model, call, repeated):
+    model.script([call], refuse(400))
+    app = server.add(chat(start(), agent(tool("time/weekday"), tool("shell")), SAID))
+    failed = app.run(query="?")
+    model.script(*[[call]] * repeated, ["Done."])
+
+    retried = app.ending(server.admin("POST", f"/runs/{failed.run_id}/retry").json()["run_id"])
+
+    assert (retried.text, retried.result["total_tokens"]) == ("Done.", 15 * (1 + repeated))
+    assert model.prompts[-1][-1][0] == "tool"

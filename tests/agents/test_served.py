@@ -1,12 +1,13 @@
 """The three kinds of agent, through the real services."""
 
 import json
+import re
 
 import yaml
 
 from tests.support.agents import WEEKDAY, agent, agent_app, calls, offered, package, packaged_app, tool
-from tests.support.apps import answer, app, chat, end, node, start, variable
-from tests.support.model import refuse
+from tests.support.apps import answer, app, chat, end, inside, iteration, node, start, variable
+from tests.support.model import frames, refuse
 
 SAID = answer("{{#agent.text#}}")
 
@@ -130,21 +131,62 @@ def test_what_the_export_stripped_is_a_need(server):
     assert [(need["kind"], need["name"]) for need in added.needs] == [("asset", "tides"), ("secret", "TOKEN")]
 
 
-def test_a_packaged_node_hands_in_its_declared_outputs(server, model):
-    job = {
-        "workflow_prompt": "Rate [§node_output:start.essay§].",
-        "declared_outputs": [{"name": "score", "type": "number"}],
-    }
+def rater(*declared):
+    job = {"workflow_prompt": "Rate [§node_output:start.essay§].", "declared_outputs": list(declared)}
     binding = {"binding_type": "inline_agent", "package_ref": "agent_1"}
-    rater = node("agent", "agent", version="2", agent_node_kind="dify_agent", agent_binding=binding, agent_job=job)
-    file = yaml.safe_load(app(start(essay="paragraph"), rater, end(score="agent.score"))) | package()
-    model.script([calls("final_output", {"score": "high"})], [calls("final_output", {"score": 9})])
+    rating = node("agent", "agent", version="2", agent_node_kind="dify_agent", agent_binding=binding, agent_job=job)
+    outputs = end(**{output["name"]: f"agent.{output['name']}" for output in declared})
+    return yaml.safe_dump(yaml.safe_load(app(start(essay="paragraph"), rating, outputs)) | package()).encode()
 
-    events = server.add(yaml.safe_dump(file).encode()).run(inputs={"essay": "my essay"})
 
-    assert events.outputs == {"score": 9}
+def test_a_packaged_node_is_sent_back_until_it_hands_in_its_declared_outputs(server, model):
+    model.script(["Good."], [calls("final_output", {"scores": ["high"]})], [calls("final_output", {"scores": [9]})])
+
+    source = rater({"name": "scores", "type": "array", "array_item": {"type": "number"}})
+    events = server.add(source).run(inputs={"essay": "my essay"})
+
+    assert events.outputs == {"scores": [9]}
     assert model.prompts[0][-1] == ("user", "Rate my essay.")
-    assert "does not match the schema at $.score" in model.prompts[1][-1][1]
+    assert "does not match the schema at $.scores[0]" in model.prompts[2][-1][1]
+
+
+def test_an_output_takes_its_default_after_its_retries(server, model):
+    recourse = {"on_failure": "default_value", "default_value": 7, "retry": {"enabled": True, "max_retries": 1}}
+    added = server.add(
+        rater({"name": "a", "type": "number"}, {"name": "b", "type": "number", "failure_strategy": recourse})
+    )
+
+    model.script(*[[calls("final_output", {"a": 1})]] * 5)
+    assert (added.run().outputs, len(model.requests)) == ({"a": 1, "b": 7}, 2)
+    model.script(*[[calls("final_output", {"b": 1})]] * 5)
+    assert "'a' is a required property" in added.run().error
+
+
+def test_a_long_observation_is_cut(server, model):
+    model.script([calls("simple_code", {"language": "python3", "code": "print('x' * 100_000, 'end')"})], ["Done."])
+
+    server.add(agent_app(tool("code/simple_code"))).run(query="?")
+
+    observation = model.prompts[1][-1][1]
+    assert len(observation) < 65_000
+    assert "characters are left out" in observation
+    assert observation.split()[-1] == "end"
+
+
+def test_parallel_rounds_have_workspaces_of_their_own(server, model):
+    def write_and_read(exchange):
+        item = json.loads(exchange.body)["messages"][-1]["content"]
+        exchange.stream(frames([calls("shell_run", {"script": f"echo {item} > f; sleep 0.3; cat f"})]))
+
+    model.script(write_and_read, write_and_read)
+    each = iteration("each", "conversation.items", "agent.text", is_parallel=True)
+    body = inside("each", agent(tool("shell"), query="{{#each.item#}}", maximum_iterations=1))
+    items = [variable("items", "array[string]", ["left", "right"])]
+    source = chat(
+        start(), each, *body, answer("{{#each.output#}}"), edges="start>each each>answer", conversation_variables=items
+    )
+
+    assert re.findall("left|right", server.add(source).run(query="?").text) == ["left", "right"]
 
 
 def test_a_workspace_lasts_for_its_conversation_and_hides_secrets(server, model):

@@ -30,6 +30,10 @@ def parse(pieces):
         'Action:\n```json\n[{"action": "add", "action_input": "{\\"a\\": 1, \\"b\\": 2}"}]\n```',
         '**Action:** `add`\n**Action Input:** {"a": 1, "b": 2}\nObservation: 4\nFinal Answer: 4',
         "ACTION：add\naction_input: {'a': 1, 'b': 2,}",
+        'Thought: before the final answer: a sum.\nAction: {"action": "add"}\nAction Input: {"a": 1, "b": 2}',
+        'Action: {"action": "add", "a": 1, "b": 2}',
+        "Action: add(a=1, b=2)",
+        '<tool_call>{"name": "add", "arguments": {"a": 1, "b": 2}}</tool_call>',
         'I will add. {"action": "add", "action_input": {"a": 1, "b": 2}}',
         '<think>Final Answer: <think>no</think> Action: other</think>Action: add({"a": 1, "b": 2})',
     ],
@@ -43,6 +47,13 @@ def test_actions_as_models_write_them(reply):
     [
         ('Thought: done\nFinalAnswer: {"action": "add"} Action: add', '{"action": "add"} Action: add'),
         ('Action: {"action": "final answer", "action_input": "Three."}', "Three."),
+        ('Action: {"action": "Final Answer", "answer": "4"}', "4"),
+        ("Thought: done\nAction: Final Answer\n4", "4"),
+        ("Thought: done\n### Final Answer\n4", "4"),
+        ("Thought: done.Final Answer: 4", "4"),
+        ("Thought: done\nfinal answer: 4", "4"),
+        ("```\nThought: done\nFinal Answer: 4\n```", "4"),
+        ("```python\nprint(4)\n```", "```python\nprint(4)\n```"),
         ("The transaction: it went through.", "The transaction: it went through."),
     ],
 )
@@ -62,7 +73,18 @@ WORDS = [
     "add",
     "<",
 ]
-WORDS += [" ", "\n", "{", "}", "x", '{"action": "add", "action_input": {"a": "}"}}']
+WORDS += [
+    "final answer:",
+    "### Final Answer",
+    ".",
+    "<tool_call>",
+    " ",
+    "\n",
+    "{",
+    "}",
+    "x",
+    '{"action": "add", "action_input": {"a": "}"}}',
+]
 
 
 @given(st.lists(st.sampled_from(WORDS), max_size=14).map("".join), st.sets(st.integers(0, 150)))
@@ -70,6 +92,13 @@ def test_the_parser_does_not_depend_on_chunk_boundaries(reply, cuts):
     pieces = [reply[a:b] for a, b in itertools.pairwise([0, *sorted(cuts), None])]
 
     assert parse(pieces) == parse([reply]) == parse(reply)
+
+
+@pytest.mark.parametrize(
+    ("reply", "name"), [("Action: Web Search\nAction Input: cats", "Web Search"), ("Action: find[cats]", "find")]
+)
+def test_an_action_with_a_bare_value(reply, name):
+    assert parse([reply])[1] == Action(name, "cats")
 
 
 def test_a_react_answer_streams():

@@ -58,6 +58,8 @@ class Context:
         self.model_calls_tools = True
         self.finished = False
         """A tool has taken the final result, and the strategy should end."""
+        self.objection: Callable[[str], str] = lambda text: ""
+        """Why the agent cannot end on this text, in words for the model. Empty if it can."""
         self.rounds: list[Values] = []
         """Each call of `call_tools`: the thought before it, and its calls with their observations."""
         self._backend = backend

@@ -70,7 +70,7 @@ async def _run(
     context.tools = {name: _tool(name, function) for name, function in tools.items()}
     async for message in strategy.invoke(parameters, context):
         if isinstance(message, str):
-            result.chunks.append(message)
+            result.chunks += filter(None, [message])
         elif isinstance(message, Json):
             result.json.append(message.value)
         else:

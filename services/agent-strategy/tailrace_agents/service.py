@@ -126,6 +126,7 @@ class AgentServicer:
         async with AsyncExitStack() as scope:
             for layer in layers:
                 await layer.enter(context, scope)
+            session.tool_names = list(context.tools)
             async for message in make().invoke(parameters, context):
                 if isinstance(message, strategies.Json):
                     outputs["json"].append(message.value)

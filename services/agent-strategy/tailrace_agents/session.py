@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
 import msgspec
@@ -27,6 +27,7 @@ _OPERATIONS = {"tool": {"gen_ai.operation.name": "execute_tool"}}
 class Session:
     def __init__(self, recorded: Sequence[pb.Step]) -> None:
         self.model: Model | None = None
+        self.tool_names: Collection[str] = ()
         self.ending: pb.Update | None = None
         self._recorded = {step.position: step for step in recorded}
         self._response = pb.RunAgentResponse()
@@ -82,6 +83,7 @@ class Session:
                     digest=digest,
                     result_json=encoded,
                     usage_json=msgspec.json.encode(usage) if usage else b"",
+                    failed=isinstance(result, dict) and "error" in result,
                 )
             )
             self._sent += 1
@@ -112,10 +114,14 @@ class Session:
         self.add(log_json=msgspec.json.encode(entry))
 
     def span(self, entry: Log) -> AbstractContextManager[object]:
-        return tracing.span(entry.label, SpanKind.INTERNAL, _OPERATIONS.get(entry.kind))
+        if self._recorded:  # It is still catching up, and all this has had its span.
+            return nullcontext()
+        # A name that the model has made up stays out of telemetry.
+        known = entry.kind != "tool" or entry.label.removeprefix("CALL ") in self.tool_names
+        return tracing.span(entry.label if known else "CALL", SpanKind.INTERNAL, _OPERATIONS.get(entry.kind))
 
     def _recall(self, position: str, digest: str) -> bytes | None:
-        step = self._recorded.get(position)
+        step = self._recorded.pop(position, None)
         if step is not None and step.digest != digest:
             message = (
                 f"Resumed, the strategy made another call at position {position} than before. "

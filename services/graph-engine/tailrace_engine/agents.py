@@ -125,4 +125,4 @@ async def _drain(requests: asyncio.Queue[pb.RunAgentRequest]) -> AsyncIterator[p
 
 def _note(step: pb.Step) -> Note:
     usage = _usages.decode(step.usage_json) if step.usage_json else None
-    return Note(step.position, step.digest, step.result_json.decode(), usage)
+    return Note(step.position, step.digest, step.result_json.decode(), usage, step.failed)

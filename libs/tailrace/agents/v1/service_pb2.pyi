@@ -217,6 +217,7 @@ class Step(_message.Message):
     DIGEST_FIELD_NUMBER: _builtins.int
     RESULT_JSON_FIELD_NUMBER: _builtins.int
     USAGE_JSON_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
     position: _builtins.str
     """Where in the strategy the call was made. The same each time the strategy runs."""
     digest: _builtins.str
@@ -224,6 +225,8 @@ class Step(_message.Message):
     result_json: _builtins.bytes
     usage_json: _builtins.bytes
     """A tailrace.usage.Usage as JSON, if a model was called."""
+    failed: _builtins.bool
+    """Its result is an error, so that a retry of the run makes the call again."""
     def __init__(
         self,
         *,
@@ -231,10 +234,11 @@ class Step(_message.Message):
         digest: _builtins.str = ...,
         result_json: _builtins.bytes = ...,
         usage_json: _builtins.bytes = ...,
+        failed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "position", b"position", "result_json", b"result_json", "usage_json", b"usage_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "failed", b"failed", "position", b"position", "result_json", b"result_json", "usage_json", b"usage_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

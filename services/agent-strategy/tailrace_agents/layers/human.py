@@ -54,6 +54,10 @@ async def _ask(context: Context, arguments: Values) -> str:
     asked = parse(arguments, Question)
     if any(field.type == "select" and not field.options for field in asked.fields):
         raise ToolError("a select needs options.")
+    if len({field.name for field in asked.fields}) + len({one.id for one in asked.actions}) < len(
+        [*asked.fields, *asked.actions]
+    ):
+        raise ToolError("each field needs a name of its own, and each action an id.")
     fields = [
         {"type": field.type, "output_variable_name": field.name, "label": field.label or field.name}
         | ({"option_source": {"type": "constant", "value": field.options}} if field.type == "select" else {})

@@ -74,7 +74,11 @@ class Interrupt(Struct):
 
 
 _TOOLS: dict[str, tuple[type[Struct], str]] = {
-    "run": (Run, "Starts a job in your workspace, a folder that lasts for the conversation. It has no network."),
+    "run": (
+        Run,
+        "Starts a job in your workspace, a folder that lasts for the conversation. It has no network. "
+        "Jobs end when your turn does, or when a person is asked.",
+    ),
     "wait": (Wait, "Waits for more output of a job."),
     "input": (Input, "Writes to a job's standard input."),
     "interrupt": (Interrupt, "Interrupts a job, and kills it if it has not ended after the grace period."),
@@ -92,10 +96,10 @@ class Shell(Layer):
 
     async def enter(self, context: Context, scope: AsyncExitStack) -> None:
         for verb, (shape, description) in _TOOLS.items():
-            guarded = self._needs_approval and verb in ("run", "input")
-            context.tools[f"shell_{verb}"] = Tool(
-                f"shell_{verb}", description, parameters_of(shape), partial(self._call, verb), guarded
-            )
+            # Waiting for an approval ends the jobs, so there would be none to take an approved input.
+            if not (self._needs_approval and verb == "input"):
+                name, guarded = f"shell_{verb}", self._needs_approval and verb == "run"
+                context.tools[name] = Tool(name, description, parameters_of(shape), partial(self._call, verb), guarded)
 
     async def _call(self, verb: str, context: Context, arguments: Values) -> str:
         checked = asdict(parse(arguments, _TOOLS[verb][0]))

@@ -16,6 +16,8 @@ from tailrace_agents.catalog import Catalog
 from tailrace_agents.compositor import Layer
 from tailrace_agents.layers.conversation import ExecutionContext
 
+_HEAD_CHARACTERS, _TAIL_CHARACTERS = 48_000, 16_000
+
 
 class Binding(Struct):
     provider: str
@@ -71,7 +73,7 @@ def _free_name(name: str, context: Context) -> str:
 def _observation(result: Values) -> str:
     objects = [json.dumps(value, ensure_ascii=False) for value in result["json"]]
     files = [f"The file {file['filename']} was made, and has been given to the user." for file in result["files"]]
-    return (
-        "\n".join(filter(None, [result["text"], *(text for text in objects if text not in result["text"]), *files]))
-        or "(no output)"
-    )
+    whole = "\n".join(filter(None, [result["text"], *(text for text in objects if text not in result["text"]), *files]))
+    if (surplus := len(whole) - _HEAD_CHARACTERS - _TAIL_CHARACTERS) > 0:
+        return f"{whole[:_HEAD_CHARACTERS]}\n[{surplus:,} characters are left out]\n{whole[-_TAIL_CHARACTERS:]}"
+    return whole or "(no output)"

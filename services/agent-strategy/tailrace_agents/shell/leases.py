@@ -105,7 +105,7 @@ class Lease:
     def _job(self, job_id: str) -> Job:
         self._require_held()
         if job_id not in self._jobs:
-            raise ShellError("There is no such job. Jobs end with the turn that started them, and their files stay.")
+            raise ShellError("There is no such job. Jobs end with their turn or at a pause, and their files stay.")
         return self._jobs[job_id]
 
     def _require_held(self) -> None:

@@ -20,6 +20,8 @@ Action: {{"action": "TOOL_NAME", "action_input": {{"PARAMETER": "VALUE"}}}}
 Its result comes back as "Observation:". Never write that yourself.
 When you can answer, write "Final Answer:" and then your answer to the user."""
 _WITHOUT_TOOLS = 'You can use no tools now. Write "Final Answer:" and then your best answer to the user.'
+# These refuse stop words. The parser drops an observation that they write themselves.
+_TAKES_NO_STOP = re.compile(r"(.*/)?(gpt-5|o\d|grok-[34])")
 _REFUSES_TOOLS = re.compile(
     r"\b40[04]\b.*(not support.{0,40}(tool|function)|(tool|function).{0,60}(not supported|unsupported|requires --))",
     re.IGNORECASE | re.DOTALL,
@@ -74,7 +76,8 @@ class Written:
         offers = "\n".join(json.dumps(tool.offer, ensure_ascii=False) for tool in tools)
         rules = _WITH_TOOLS.format(tools=offers) if tools else _WITHOUT_TOOLS
         prompt, parser = self._context.prompt(f"{self._context.instruction}\n\n{rules}".strip()), Parser()
-        async for text in self._context.chat([*prompt, *steps], stop=["\nObservation:"]):
+        stop = [] if _TAKES_NO_STOP.match(self._context.model_name) else ["\nObservation:"]
+        async for text in self._context.chat([*prompt, *steps], stop=stop):
             if answer := parser.feed(text):
                 yield answer
         if answer := parser.finish():

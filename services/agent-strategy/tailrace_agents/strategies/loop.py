@@ -24,22 +24,23 @@ async def tool_loop(
         is_last = number == most_rounds > 1
         tools = [tool for tool in context.tools.values() if not is_last or tool.name == FINAL_OUTPUT]
         with context.round() as round:
-            spoke = False
+            said = ""
             async for text in dialect.think(steps, tools):
-                spoke = True
+                said += text
                 yield text
             round.data = round.data | {"thought": dialect.thought}
             if not dialect.calls:
-                return
+                if is_last or not (objection := context.objection(said)):
+                    return
+                steps += [{"role": "assistant", "content": said or "(nothing)"}, {"role": "user", "content": objection}]
+                continue
             if is_last and any(call.name != FINAL_OUTPUT for call in dialect.calls):
                 break
             observations = await context.call_tools(dialect.calls, dialect.thought)
         if context.finished:
             return
-        if spoke:
-            yield "\n"
-        if most_rounds == 1:
-            yield "\n".join(observations)
-            return
+        yield "\n" * bool(said) + "\n".join(observations if most_rounds == 1 else ())
         steps += dialect.recount(observations)
+    else:
+        return
     raise StrategyError(f"The model still asked for a tool in its last iteration, after {most_rounds} rounds.")

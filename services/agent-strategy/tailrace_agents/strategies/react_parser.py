@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import json
 import re
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
@@ -18,13 +19,26 @@ def _marker(words: str) -> str:
 
 
 _FINAL = "final[ _]?answer"
-_MARKERS = re.compile(f"(?P<final>{_marker(_FINAL)})|(?P<action>{_marker('action')})|(?P<json>{{)", re.IGNORECASE)
+# In mid-sentence, "the final answer:" is part of a thought. A heading needs no colon.
+_FINAL_MARKER = "|".join(
+    [
+        rf"(?<![^\n])[ \t#]{{0,8}}{_marker(_FINAL)}",
+        _marker("(?-i:Final[ _]?Answer|FINAL[ _]?ANSWER|finalanswer)"),
+        r"(?<=[.!?。])(?-i:Final Answer):",
+        rf"(?<![^\n])#{{1,4}} {_FINAL}\r?\n",
+    ]
+)
+_MARKERS = re.compile(
+    f"(?P<final>{_FINAL_MARKER})|(?P<action>{_marker('action')}|<tool_call>)|(?P<json>{{)|(?P<fence>\\A```)",
+    re.IGNORECASE,
+)
 _THOUGHT = re.compile(_marker("thought"), re.IGNORECASE)
 _INPUT = re.compile(_marker("action[ _]?input"), re.IGNORECASE)
 _AFTER_INPUT = re.compile(rf"\n\s*{_marker(f'observation|thought|action|{_FINAL}')}", re.IGNORECASE)
 _FENCE = re.compile(r"\s*(?:```\w*)?\s*")
 _NAME = re.compile(r"""[`"'*]*([\w.\-]+)[`"'*]*(?:\(\))?[ \t]*(?=$|\r?\n|[({]|\**action[ _]?input)""", re.IGNORECASE)
-_LONGEST_MARKER = 24
+_CALL = re.compile(r"([\w.\-]+)(?:\[(.*)\]|\((\w+ ?=.*)\))[ \t]*(?=$|\r?\n)")
+_LONGEST_MARKER = 32
 _MOST_TRIES = 50
 _decoder = json.JSONDecoder(strict=False)  # Models put raw newlines in strings.
 
@@ -76,6 +90,8 @@ class Parser:
 
     def _read_whole(self) -> str:
         text, tries = self._text, 0
+        if text.startswith("```") and text.count("```") == 2 and re.search(_FINAL_MARKER, text, re.IGNORECASE):
+            text = text.removesuffix("```")
         for found in _MARKERS.finditer(text):
             if found["final"]:
                 action: Action | None = Action("final answer", text[found.end() :].strip())
@@ -99,9 +115,19 @@ def _after_marker(text: str, marker: re.Match[str]) -> Action | None:
     start = _skip_fence(text, marker.end())
     if text[start : start + 1] in ("{", "["):
         # One that cannot be read goes back to the model as an error, and never to the user as an answer.
-        return _blob(text, start, strict=False) or Action("", text[start:])
-    if re.match(_FINAL, text[start:], re.IGNORECASE) and (given := _INPUT.search(text, start)):
-        return Action("final answer", text[given.end() :].strip())
+        action, given = _blob(text, start, strict=False) or Action("", text[start:]), _INPUT.search(text, start)
+        return Action(action.name, _input(text, given.end())) if given and action.input == {} else action
+    if final := re.compile(rf"{_FINAL}\**:?", re.IGNORECASE).match(text, start):
+        return Action("final answer", text[(_INPUT.search(text, start) or final).end() :].strip())
+    if call := _CALL.match(text, start):
+        return Action(call[1], call[2] if call[3] is None else _keywords(call[3]))
+    return _named(text, start, marker)
+
+
+def _named(text: str, start: int, marker: re.Match[str]) -> Action | None:
+    line = text[start:].partition("\n")[0]
+    if " " in line.strip() and (given := _INPUT.match(text, _skip_fence(text, start + len(line)))):
+        return Action(line.strip(), _input(text, given.end()))
     named = _NAME.match(text, start)
     if named is None or named[1].lower() in ("none", "null"):
         return None
@@ -124,10 +150,21 @@ def _blob(text: str, start: int, strict: bool) -> Action | None:
     keys = [key for key in ("action", "tool", "name", *found) if key != given and isinstance(found.get(key), str)]
     if not keys:
         return None
-    value = found.get(given, {})
     is_answer = re.fullmatch(_FINAL, found[keys[0]], re.IGNORECASE)
+    rest = {key: value for key, value in found.items() if key not in (keys[0], "thought")}
+    value = found.get(given, next(iter(rest.values()), "") if is_answer else rest)
     parsed = _json_at(value.strip(), 0, repair=False) if isinstance(value, str) and not is_answer else None
     return Action(found[keys[0]], parsed if isinstance(parsed, dict) else value)
+
+
+def _keywords(written: str) -> Any:
+    try:
+        call = cast(ast.Call, ast.parse(f"f({written})", mode="eval").body)
+        return msgspec.to_builtins(
+            {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}, str_keys=True
+        )
+    except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError, MemoryError):
+        return written
 
 
 def _input(text: str, start: int) -> Any:

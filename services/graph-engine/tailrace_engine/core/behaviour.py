@@ -112,8 +112,14 @@ class Call(Protocol):
         """The conversation's last turns before this one, oldest first."""
 
     @property
+    def lane(self) -> list[int]:
+        """The round of each parallel container around it."""
+
+    @property
     def diary(self) -> Diary:
         """For a resumable node."""
+
+    def begin(self, start: bytes) -> None: ...
 
     def note(self, note: Note) -> None: ...
 
@@ -137,6 +143,10 @@ class Resumable(Waiting):
     """Keeps a diary, and so may raise Suspended, to be attempted again later."""
 
     has_effects = True
+
+    def stands_alone(self, diary: Diary) -> bool:
+        """Whether another run can take over what it did. Not so if that has left something in this run's keeping."""
+        return True
 
 
 class Suspended(Exception):
@@ -170,6 +180,8 @@ class Rounds(Protocol):
 
 class Container(Behaviour):
     """Runs the graph inside it, in rounds."""
+
+    parallel = False
 
     def open(self, scope: Scope) -> Rounds:
         """Raises NodeError."""

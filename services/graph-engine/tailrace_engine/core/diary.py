@@ -12,6 +12,7 @@ _PROGRESS = {"start": 0, "update": 1, "success": 2, "error": 2}
 
 class Diary:
     def __init__(self) -> None:
+        self.start: bytes | None = None
         self.notes: list[Note] = []
         self.logs: dict[str, Log] = {}
         """The last state of each entry."""

@@ -73,6 +73,14 @@ class Note(_Entry):
     digest: str
     result_json: str
     usage: Usage | None = None
+    failed: bool = False
+
+
+class Briefed(_Entry, tag="briefed"):
+    """What an agent is started with. Variables and history may change while it waits, and this does not."""
+
+    key: Key
+    start: bytes
 
 
 class Noted(_Entry, tag="noted"):
@@ -129,6 +137,6 @@ class Ended(_Entry, tag="ended"):
     stopped: bool = False
 
 
-DiaryEntry = Noted | Logged | Heard
+DiaryEntry = Briefed | Noted | Logged | Heard
 WaitEntry = Asked | Answered | Held | Approved | Paused | Resumed
 Entry = Begun | Opened | Streamed | Attempted | DiaryEntry | WaitEntry | Recovered | Ended

@@ -17,6 +17,7 @@ from tailrace_engine.core.entries import (
     Asked,
     Attempted,
     Begun,
+    Briefed,
     DiaryEntry,
     Ended,
     Entry,
@@ -83,7 +84,7 @@ class Scheduler:
                 self._open(self.running[entry.key], entry.at)
             case Recovered():
                 self._restart()
-            case Noted() | Logged() | Heard():
+            case Briefed() | Noted() | Logged() | Heard():
                 self._keep_diary(self.running[entry.key], entry)
             case _:
                 self._wait_or_go_on(entry)
@@ -103,6 +104,8 @@ class Scheduler:
     def _keep_diary(self, job: Job, entry: DiaryEntry) -> None:
         diary = job.open_diary()
         match entry:
+            case Briefed():
+                diary.start = entry.start
             case Noted(note=note):
                 diary.notes.append(note)
                 if note.usage:

@@ -34,7 +34,8 @@ class Parameter(Shape):
 
     @property
     def is_model(self) -> bool:
-        return isinstance(self.value, dict) and bool(self.value.get("provider") and self.value.get("model"))
+        names = [self.value.get(key) for key in ("provider", "model")] if isinstance(self.value, dict) else [None]
+        return all(name and isinstance(name, str) for name in names)
 
     @property
     def is_tools(self) -> bool:
@@ -80,6 +81,9 @@ class Agent(Resumable):
         of_models = [need for choice in choices for need in model_needs(choice["provider"], choice["model"])]
         self.needs = [self._strategy, *of_models, *self._composition.needs()]
 
+    def stands_alone(self, diary: Diary) -> bool:
+        return not any(log.label == "CALL shell_run" for log in diary.logs.values())
+
     async def review(self) -> Sequence[Doubt]:
         try:
             manifest = await self._agents.manifest(self._strategy)
@@ -96,11 +100,13 @@ class Agent(Resumable):
         return faults
 
     async def perform(self, scope: Scope, call: Call) -> Outcome:
-        config = self._config
-        parameters = {name: one.read(scope) for name, one in config.agent_parameters.items() if not one.is_tools}
-        with keeping(Outcome(inputs=parameters | self._tools)) as outcome:
+        config, start = self._config, call.diary.start
+        if start is None:
+            call.begin(start := (await self._start(scope, call)).SerializeToString())
+        request = pb.Start.FromString(start)
+        with keeping(Outcome(inputs=msgspec.json.decode(request.parameters_json))) as outcome:
             try:
-                text, last = await self._agents.run(await self._start(outcome.inputs, scope, call), call)
+                text, last = await self._agents.run(request, call)
             finally:
                 outcome.usage = sum((note.usage for note in call.diary.notes if note.usage), Usage())
             if last.HasField("failure"):
@@ -110,17 +116,22 @@ class Agent(Resumable):
             given = msgspec.json.decode(last.outputs_json)
             if config.equipment.outputs is None:  # Dify's classic shape.
                 given["json"] = [*_log_states(call.diary), *(given["json"] or [{"data": []}])]
-            elif "json" not in config.equipment.outputs.get("properties", ()):
-                given["json"] = {}
+            else:
+                given["json"] = given["json"] or {}
             outcome.outputs = {"text": text, "usage": outcome.usage.as_dify()} | given
             return outcome
 
-    async def _start(self, parameters: Values, scope: Scope, call: Call) -> pb.Start:
+    async def _start(self, scope: Scope, call: Call) -> pb.Start:
         config, turns = self._config, []
+        parameters = {name: one.read(scope) for name, one in config.agent_parameters.items() if not one.is_tools}
+        parameters |= self._tools
         if config.memory and self._model:
             route = self._models.router.route(self._model["provider"], self._model["model"])
             beside = "".join(str(parameters.get(name) or "") for name in ("instruction", "query"))
-            turns = await recall(call, config.memory.window, route, self._model.get("completion_params") or {}, beside)
+            window = config.memory.window.model_copy(update={"enabled": True})  # As in Dify's agent node.
+            turns = await recall(call, window, route, self._model.get("completion_params") or {}, beside)
+        if "files" not in parameters:
+            turns = [turn._replace(files=()) for turn in turns]
         spare_shell = config.equipment.shell_if_present and not await self._agents.fix_for(SHELL)
         return pb.Start(
             provider=config.agent_strategy_provider_name,

@@ -41,7 +41,8 @@ class Composition:
         equipment, (app_id, user) = self._equipment, call.owner
         workspace = scope.get(("sys", "conversation_id"), "") or scope.get(("sys", "workflow_run_id"))
         yield _layer(
-            "execution_context", {"app_id": app_id, "user": user, "key": call.idempotency_key, "workspace": workspace}
+            "execution_context",
+            {"app_id": app_id, "user": user, "key": call.idempotency_key, "workspace": f"{workspace}{call.lane or ''}"},
         )
         texts = {name: as_text(parameters.get(name)) for name in ("instruction", "query")}
         yield _layer("prompt", {**texts, "files": files_in(parameters.get("files"))})
@@ -56,7 +57,14 @@ class Composition:
         if equipment.note or equipment.assets:
             yield _layer("config", equipment.model_dump(include={"note", "assets"}))
         if equipment.outputs:
-            yield _layer("output", {"schema": equipment.outputs})
+            yield _layer(
+                "output",
+                {
+                    "schema": equipment.outputs,
+                    "retries": equipment.output_retries,
+                    "defaults": equipment.output_defaults,
+                },
+            )
         if self._asks:
             yield _layer("ask_human", {})
         if self._shell or spare_shell:

@@ -23,6 +23,7 @@ class Config(Shape):
 
 class Iteration(Container):
     def __init__(self, config: Config, *, node: Node) -> None:
+        self.parallel = config.is_parallel
         self._id = node.id
         self._config = config
 

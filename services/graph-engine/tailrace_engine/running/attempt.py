@@ -6,9 +6,9 @@ from time import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from tailrace.executions import Log
-from tailrace_engine.core.behaviour import Turn
+from tailrace_engine.core.behaviour import Container, Turn
 from tailrace_engine.core.diary import Diary
-from tailrace_engine.core.entries import Logged, Note, Noted, Streamed
+from tailrace_engine.core.entries import Briefed, Logged, Note, Noted, Streamed
 from tailrace_engine.core.frames import Job
 from tailrace_rpc.ids import derived_id
 
@@ -29,11 +29,23 @@ class Attempt(NamedTuple):
         return derived_id(self.runner.id, self.job.index)
 
     @property
+    def lane(self) -> list[int]:
+        rounds, job = [], self.job
+        while job.container is not None:
+            if isinstance(container := job.container.node.behaviour, Container) and container.parallel:
+                rounds.append(job.round[-1])
+            job = job.container
+        return rounds
+
+    @property
     def diary(self) -> Diary:
         return self.job.open_diary()
 
     def stream(self, texts: list[str], reasoning: bool = False) -> None:
         self.runner.report(self.job, Streamed(self.job.key, texts, reasoning))
+
+    def begin(self, start: bytes) -> None:
+        self.runner.report(self.job, Briefed(self.job.key, start))
 
     def note(self, note: Note) -> None:
         self.runner.report(self.job, Noted(self.job.key, note))

@@ -9,7 +9,7 @@ from typing import Literal
 
 from tailrace.executions import Outcome
 from tailrace_engine.core.behaviour import Turn
-from tailrace_engine.core.entries import Attempted, Entry, Noted, Streamed
+from tailrace_engine.core.entries import Attempted, Briefed, Entry, Note, Noted, Streamed
 from tailrace_engine.core.fold import Cursor, Page
 from tailrace_engine.core.frames import Job
 from tailrace_engine.layers.onion import LayerFactory
@@ -88,6 +88,8 @@ class LiveRun:
     def record(self, entries: list[Entry], page: Page) -> None:
         if type(entries[0]) is Streamed:
             self._add_chunks(entries[0])
+        elif type(entries[-1]) is Briefed:
+            self._entries += entries  # It matters only together with a later entry, and goes with that.
         else:
             self._entries += entries
             self._surroundings.stores.committer.request(self)
@@ -112,6 +114,9 @@ class LiveRun:
 
     def precedent(self, job: Job) -> Outcome | None:
         return self.precedents.find(job) if self.precedents else None
+
+    def earlier_notes(self, job: Job) -> list[Note]:
+        return self.precedents.notes(job) if self.precedents else []
 
     def take(self) -> Rows:
         entries, self._entries, self._chunks = self._entries, [], 0

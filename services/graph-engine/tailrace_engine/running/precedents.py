@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from itertools import dropwhile
 
 import msgspec
 from msgspec.structs import replace
@@ -11,14 +12,16 @@ import tailrace_dsl as dsl
 from tailrace.executions import Outcome
 from tailrace_dsl.fields import Selector
 from tailrace_dsl.signatures import reads_of
-from tailrace_engine.core.behaviour import Asking, Waiting
-from tailrace_engine.core.entries import Attempted, Entry, Key
+from tailrace_engine.core.behaviour import Asking, Resumable, Waiting
+from tailrace_engine.core.entries import Attempted, Briefed, Entry, Key, Note
 from tailrace_engine.core.frames import Job
 from tailrace_engine.running.replay import Replay
 
 _COSMETIC = ("title", "desc", "selected", "height", "width", "retry_config")
 # These differ in every run, and do not make a finished node worth doing again.
 _VOLATILE = {("sys", name) for name in ("workflow_run_id", "workflow_id", "timestamp", "conversation_id")}
+# After any other, an agent that went the same way would fail the same way.
+_OUTSIDE_FAILURES = ("ModelError", "AgentServiceError")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -27,16 +30,22 @@ class Precedents:
         self._fingerprints = _Fingerprints(graph)
         self._graph = graph
         self._outcomes: dict[Key, tuple[bytes, Outcome]] = {}
+        self._agents: dict[Key, tuple[bytes, Job]] = {}
 
     async def learn(self, origin: Replay, redo_from: str) -> None:
         """`origin` has read nothing yet."""
         theirs, redone = _Fingerprints(origin.version.program.graph), self._graph.downstream(redo_from)
 
         def watch(entry: Entry) -> None:
-            if type(entry) is Attempted and entry.key[0] not in redone:
+            if type(entry) is Briefed and entry.key[0] not in redone:
+                job = origin.fold.scheduler.running[entry.key]
+                self._agents[entry.key] = theirs.of(job), job
+            elif type(entry) is Attempted and entry.key[0] not in redone:
                 job, outcome = origin.fold.scheduler.running[entry.key], entry.outcome
                 stands = outcome.failure is None or job.node.recourse.strategy is not None
-                if stands and isinstance(job.node.behaviour, Waiting | Asking):
+                if outcome.failure is None or outcome.failure.type not in _OUTSIDE_FAILURES:
+                    self._agents.pop(entry.key, None)
+                if stands and isinstance(job.node.behaviour, Waiting | Asking) and _stands_alone(job):
                     reused = replace(outcome, usage=None, details=outcome.details | {"reused_from": origin.header.id})
                     self._outcomes[entry.key] = theirs.of(job), reused
 
@@ -45,6 +54,19 @@ class Precedents:
     def find(self, job: Job) -> Outcome | None:
         fingerprint, outcome = self._outcomes.get(job.key, (b"", None))
         return outcome if outcome and fingerprint == self._fingerprints.of(job) else None
+
+    def notes(self, job: Job) -> list[Note]:
+        """Of an agent that was cut short: its calls, less those that failed at the end."""
+        fingerprint, earlier = self._agents.get(job.key, (b"", None))
+        if job.diary or not (earlier and earlier.diary and _stands_alone(earlier)):
+            return []
+        kept = list(dropwhile(lambda note: note.failed, reversed(earlier.diary.notes)))[::-1]
+        return [replace(note, usage=None) for note in kept] if fingerprint == self._fingerprints.of(job) else []
+
+
+def _stands_alone(job: Job) -> bool:
+    behaviour = job.node.behaviour
+    return not (job.diary and isinstance(behaviour, Resumable)) or behaviour.stands_alone(job.diary)
 
 
 class _Fingerprints:

@@ -18,7 +18,7 @@ from tailrace.events import RunFinished
 from tailrace.executions import Failure, Outcome
 from tailrace.usage import Usage
 from tailrace_engine.core.behaviour import Asking, Container, Inline, NodeError, Suspended, Turn, Waiting
-from tailrace_engine.core.entries import Asked, Attempted, Ended, Entry, Heard, Held, Noted, Opened, Paused
+from tailrace_engine.core.entries import Asked, Attempted, Ended, Entry, Heard, Held, Note, Noted, Opened, Paused
 from tailrace_engine.core.fold import Fold, Page
 from tailrace_engine.core.frames import Job
 from tailrace_engine.layers.onion import LayerFactory, Onion
@@ -44,6 +44,9 @@ class Home(Protocol):
 
     def precedent(self, job: Job) -> Outcome | None:
         """An outcome of the run that this one is a fork of, if it still holds."""
+
+    def earlier_notes(self, job: Job) -> list[Note]:
+        """What an agent had done in that run before it was cut short."""
 
     def broke(self) -> None:
         """The run's state in memory cannot be trusted."""
@@ -176,6 +179,8 @@ class Runner:
             else:
                 self._apply(Asked(time(), job.key, form))
         elif isinstance(behaviour, Waiting) and not self._is_held() and self._enter(job) and not self._is_held():
+            for note in self.home.earlier_notes(job):
+                self._apply(Noted(job.key, note))
             self._tasks[job] = self._loop.create_task(self._perform(job, behaviour), context=self._contexts[job])
 
     def _is_held(self) -> bool:
@@ -228,7 +233,7 @@ class Runner:
     def _set_aside(self, job: Job, suspended: Suspended) -> None:
         if self._tasks.pop(job, None):
             del self._contexts[job]
-            self._after_node(job, None)
+            self._after_node(job, Outcome())
             self._scheduler.ready.append(job)
             form = suspended.form and suspended.form(_form_token(), time())
             self.work(Asked(time(), job.key, form, suspended.call) if form else None)
