@@ -1,13 +1,15 @@
 """An agent repeats no finished call, whatever interrupts it."""
 
+import json
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.agents import WEEKDAY, agent, agent_app, calls, tool
 from tests.support.apps import answer, chat, start
-from tests.support.model import refuse
+from tests.support.model import frames, refuse
 from tests.support.server import Events, eventually, until
 
 SAID = answer("{{#agent.text#}}")
@@ -140,3 +142,23 @@ def test_a_retry_goes_on_from_the_failed_call_unless_the_workspace_was_used(serv
 
     assert (retried.text, retried.result["total_tokens"]) == ("Done.", 15 * (1 + repeated))
     assert model.prompts[-1][-1][0] == "tool"
+
+
+@pytest.mark.parametrize("service", ["agent-strategy", "tool-execution", "graph-engine"])
+def test_many_agents_outlive_a_service(serve, model, service):
+    def reply(exchange):
+        messages = json.loads(exchange.body)["messages"]
+        pieces = ["Looking.", calls("weekday", WEEKDAY)] if len(messages) < 11 else [messages[0]["content"]]
+        exchange.stream(frames(pieces))
+
+    server = serve()
+    model.script(*[reply] * 1000)
+    app = server.add(chat(start(), agent(tool("time/weekday"), maximum_iterations=9), SAID))
+
+    with ThreadPoolExecutor(30) as pool:
+        runs = [pool.submit(app.run, query=str(number)) for number in range(30)]
+        eventually(lambda: len(model.requests) > 40)
+        server.kill(service)
+
+    assert [run.result().text for run in runs] == ["Looking.\n" * 5 + str(number) for number in range(30)]
+    assert {run.result().result["total_tokens"] for run in runs} == {6 * 15}

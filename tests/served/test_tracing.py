@@ -6,6 +6,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc as otlp_grpc
 
+from tests.support.agents import WEEKDAY, agent_app, calls, tool
 from tests.support.apps import answer, chat, llm, start, template
 from tests.support.web import Web
 
@@ -72,3 +73,22 @@ def test_one_trace_from_the_request_to_the_model_and_the_sandbox(serve, model, c
     assert [*run, "graph-engine: node answer"] in paths
     assert TRACE in model.requests[0]["headers"]["traceparent"]
     assert "private words" not in str(exports).lower()
+
+
+def test_an_agents_spans_match_its_log_tree_across_a_pause(serve, model):
+    exports = []
+    model.script([calls("weekday", WEEKDAY)], [calls("ask_human", {"question": "So?"})], ["Done."])
+    with over_http(exports) as environment:
+        server = serve(**environment)
+        bot = server.add(agent_app(tool("time/weekday"), tool("human")))
+        paused = bot.run(query="?")
+        bot.submit(paused.tokens[0], "submit")
+        assert bot.ending(paused.run_id).text == "Done."
+        server.stop()
+
+    scopes = [scope for export in exports for batch in export.resource_spans for scope in batch.scope_spans]
+    spans = {span.span_id: span for scope in scopes for span in scope.spans}
+    parents = [(span.name, spans[span.parent_span_id].name) for span in spans.values() if span.parent_span_id in spans]
+    assert sorted(parent for name, parent in parents if name.endswith("Thought")) == ["ROUND 1", "ROUND 2", "ROUND 3"]
+    assert [parent for name, parent in parents if name == "CALL weekday"] == ["ROUND 1"]
+    assert ("invoke_agent function_calling", "node agent") in parents

@@ -79,20 +79,25 @@ class AgentServicer:
         start = (await anext(requests)).start
         session = Session(start.recorded)
 
-        async def confirm_steps() -> None:
+        attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": start.strategy}
+
+        async def answer() -> None:
+            with tracing.span(f"invoke_agent {start.strategy}", SpanKind.SERVER, attributes, metadata_of(context)):
+                invocation = asyncio.create_task(self._invoke(start, session))
+                try:
+                    await session.send_to(context)
+                finally:
+                    invocation.cancel()
+                await asyncio.wait([invocation])  # Its lease is released before the caller hears that it is over.
+            await context.write(session.last_response())
+
+        # The caller ends the call. A confirmation that met a closed stream would cost it the responses still unread.
+        answering = asyncio.create_task(answer())
+        try:
             async for request in requests:
                 await session.confirm(request.stored)
-
-        attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": start.strategy}
-        with tracing.span(f"invoke_agent {start.strategy}", SpanKind.SERVER, attributes, metadata_of(context)):
-            tasks = asyncio.create_task(self._invoke(start, session)), asyncio.create_task(confirm_steps())
-            try:
-                await session.send_to(context)
-            finally:
-                for task in tasks:
-                    task.cancel()
-            await asyncio.wait(tasks[:1])  # Its lease is released before the caller hears that it is over.
-            await context.write(session.last_response())
+        finally:
+            answering.cancel()
 
     async def _why_no_shell(self) -> str:
         fix = "" if self._has_shell else await self._workspaces.why_unavailable()

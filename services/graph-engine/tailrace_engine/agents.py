@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 from async_lru import alru_cache
-from grpc.aio import AioRpcError
+from grpc.aio import AioRpcError, StreamStreamCall
 
 from tailrace.agents.v1 import service_pb2 as pb
 from tailrace.agents.v1.service_pb2_grpc import AgentServiceStub
@@ -65,10 +65,9 @@ class Agents:
             request.start.recorded.add(
                 position=note.position, digest=note.digest, result_json=note.result_json.encode()
             )
-        requests: asyncio.Queue[pb.RunAgentRequest] = asyncio.Queue()
-        requests.put_nowait(request)
-        stream = self._stub.RunAgent(_drain(requests), metadata=metadata)
+        stream = self._stub.RunAgent(metadata=metadata)
         try:
+            await _write(stream, request)
             async for response in stream:
                 known = steps
                 for update in response.updates:
@@ -83,8 +82,8 @@ class Agents:
                         case _:
                             return "".join(speech.texts), update
                 if steps > known:
-                    requests.put_nowait(
-                        pb.RunAgentRequest(stored=pb.Stored(steps=steps, hold=not await call.settled()))
+                    await _write(
+                        stream, pb.RunAgentRequest(stored=pb.Stored(steps=steps, hold=not await call.settled()))
                     )
         finally:
             stream.cancel()
@@ -118,9 +117,11 @@ class _Speech:
             self._call.stream([text[len(repeated) :]])
 
 
-async def _drain(requests: asyncio.Queue[pb.RunAgentRequest]) -> AsyncIterator[pb.RunAgentRequest]:
-    while True:
-        yield await requests.get()
+async def _write(
+    stream: StreamStreamCall[pb.RunAgentRequest, pb.RunAgentResponse], request: pb.RunAgentRequest
+) -> None:
+    with suppress(asyncio.InvalidStateError, AioRpcError):  # The call is over, and reading it tells how.
+        await stream.write(request)
 
 
 def _note(step: pb.Step) -> Note:

@@ -293,7 +293,7 @@ Global___RunAgentResponse: _TypeAlias = RunAgentResponse  # noqa: Y015
 
 @_typing.final
 class Update(_message.Message):
-    """One thing that happened. The last three kinds end the call."""
+    """One thing that happened. After one of the last three kinds, the caller ends the call."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import uuid
+import hashlib
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
@@ -239,7 +239,9 @@ class Encoder(Generic[Response]):
 
 
 def _log_id(execution_id: str, position: str) -> str:
-    return str(uuid.uuid5(uuid.UUID(execution_id), position))
+    return derived_id(
+        execution_id, int.from_bytes(hashlib.blake2b(f"{execution_id}{position}".encode(), digest_size=6).digest())
+    )
 
 
 def _fill_node(node: Node, message: pb.Node) -> None:
