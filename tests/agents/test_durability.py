@@ -162,3 +162,17 @@ def test_many_agents_outlive_a_service(serve, model, service):
 
     assert [run.result().text for run in runs] == ["Looking.\n" * 5 + str(number) for number in range(30)]
     assert {run.result().result["total_tokens"] for run in runs} == {6 * 15}
+
+
+def test_the_death_of_the_sandbox_is_an_observation_and_the_files_stay(serve, model):
+    server = serve()
+    scripts = "echo kept > note; sleep 60", "cat note"
+    model.script(*([calls("shell_run", {"script": script})] for script in scripts))
+    app = server.add(agent_app(tool("shell")))
+
+    with app.stream(query="?") as stream:
+        eventually(lambda: list(server.data_dir.glob("workspaces/**/note")))
+        server.kill("sandbox-runtime")
+        events = Events(stream)
+
+    assert "\nkept\n" in events.text

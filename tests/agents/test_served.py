@@ -200,3 +200,14 @@ def test_a_workspace_lasts_for_its_conversation_and_hides_secrets(server, model)
     assert "kept ***" in model.prompts[1][-1][1]
     model.script(reading)
     assert "No such file" in added.run(query="Read").text
+
+
+def test_without_a_confined_shell_the_runtime_is_absent_from_the_start(serve, model, tmp_path):
+    server = serve(TAILRACE_SANDBOX__PACKAGES_DIR=tmp_path)  # Jobs could read the data directory.
+
+    (need,) = server.add(agent_app(tool("shell"))).needs
+    server.add(packaged_app()).run(query="?")
+
+    assert (need["kind"], need["name"]) == ("layer", "runtime")
+    assert f"agent-strategy: {need['fix']}" in server.log.read_text()
+    assert offered(model.requests[0]) == {}

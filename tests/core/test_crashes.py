@@ -111,6 +111,9 @@ class Life:
         if self.fold.scheduler.result or self.fold.scheduler.paused:
             self.rested.set()
 
+    def earlier_notes(self, job):
+        return []
+
     def precedent(self, job):
         return None
 
