@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -25,6 +26,9 @@ _NOT_READ = (
     "paramSchemas",
     "schemas",
 )
+# Their keys are names that a tool or a strategy has chosen.
+_BY_NAME = ("tool_parameters", "tool_configurations", "agent_parameters", "parameters", "settings", "secrets")
+_DOTTED = re.compile(r"[\w-]+(\.[\w-]+)+")
 _SELECTOR_KEYS = ("query", "variable", "variables", "value", "file")
 
 
@@ -41,22 +45,29 @@ def reads_of(node: Node) -> Iterator[Read]:
 
 def _reads(value: Any, location: Location, beside: Data) -> Iterator[Read]:
     key = next((key for key in reversed(location) if isinstance(key, str)), "")
+    if isinstance(value, str) and _DOTTED.fullmatch(value) and _is_selector(value.split("."), key, beside):
+        value = tuple(value.split("."))
     if isinstance(value, str):
         parts = split_references(value) if "{{#" in value else ()
         yield from (Read(part, location, beside) for part in parts if not isinstance(part, str))
-    elif isinstance(value, tuple):  # A part of a prompt that is split already.
+    elif isinstance(value, tuple):  # Split already.
         yield from [Read(value, location, beside)] if len(value) > 1 else ()
     elif isinstance(value, dict):
-        if value.get("enabled") is not False:
-            for name, item in value.items():
-                if name not in _NOT_READ and not (name == "text" and value.get("edition_type") == "jinja2"):
-                    yield from _reads(item, (*location, name), value)
+        for name in _read_keys(value, key):
+            yield from _reads(value[name], (*location, name), value)
     elif isinstance(value, list):
         if _is_selector(value, key, beside):
             yield Read(tuple(map(str, value)), location, beside)
         else:
             for index, item in enumerate(value):
                 yield from _reads(item, (*location, index), beside)
+
+
+def _read_keys(settings: Data, key: str) -> list[str]:
+    if settings.get("enabled") is False:
+        return []
+    unused = ("text",) if settings.get("edition_type") == "jinja2" else ()
+    return [name for name in settings if key in _BY_NAME or name not in (*_NOT_READ, *unused)]
 
 
 def _is_selector(items: list[Any], key: str, beside: Data) -> bool:

@@ -2,32 +2,65 @@
 
 from __future__ import annotations
 
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import msgspec
 
 from tailrace.reasoning import without_reasoning
 
+_OPENING = re.compile(r"[{\[]")
+_TOKENS = re.compile(r'"(?:[^"\\]|\\.)*+"|[][{}]')
+_MOST_TRIES = 100
+_decoder = json.JSONDecoder(strict=False)  # Models put raw newlines in strings.
 
-def json_in(reply: str) -> Any:
-    """The JSON of a reply, also in a fence, amid prose or a little broken. None if there is none."""
-    text = without_reasoning(reply)
-    try:
+
+def json_in(reply: str, wanted: Callable[[Any], object] = lambda found: isinstance(found, dict | list)) -> Any:
+    """The first JSON of a reply, also in a fence, amid prose or a little broken. None if there is none."""
+    with suppress(ValueError, RecursionError):
+        return msgspec.json.decode(reply)
+    text = reply if reply.lstrip().startswith(("{", "```")) else without_reasoning(reply)
+    with suppress(ValueError, RecursionError):
         return msgspec.json.decode(text)
-    except (ValueError, RecursionError):
-        import json_repair
+    spans = list(islice(_bracketed(text), _MOST_TRIES))
+    for read in _decoder.decode, _repaired:
+        for span in spans:
+            with suppress(ValueError, RecursionError):
+                # Through our own codec, which has no NaN and no half characters.
+                if wanted(found := msgspec.json.decode(msgspec.json.encode(read(span)))):
+                    return found
+    return None
 
-    try:
-        # Through our own codec, which has no NaN and no half characters.
-        found = msgspec.json.decode(msgspec.json.encode(json_repair.loads(text, skip_json_loads=True)))
-    except (ValueError, RecursionError):
-        return None
-    return found if isinstance(found, dict | list) else None
+
+def _bracketed(text: str) -> Iterator[str]:
+    """Each outermost part in brackets. One that is never closed runs to the end."""
+    position = 0
+    while opening := _OPENING.search(text, position):
+        depth, position = 0, len(text)
+        for token in _TOKENS.finditer(text, opening.start()):
+            depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
+            if not depth:
+                position = token.end()
+                break
+        yield text[opening.start() : position]
+
+
+def _repaired(span: str) -> Any:
+    import json_repair
+
+    return json_repair.loads(span, skip_json_loads=True)
 
 
 def object_in(reply: str) -> dict[str, Any] | None:
     """The first JSON object of a reply."""
-    found = json_in(reply)
+    return _first_object(json_in(reply, lambda found: _first_object(found) is not None))
+
+
+def _first_object(found: Any) -> dict[str, Any] | None:
     return next((item for item in (found if isinstance(found, list) else [found]) if isinstance(item, dict)), None)
 
 

@@ -143,7 +143,7 @@ class Settings(BaseSettings):
     tools_address: str = "127.0.0.1:50053"
     agents_address: str = "127.0.0.1:50054"
     public_url: Url | None = None
-    file_link_seconds: PositiveInt = 24 * 3600
+    file_link_seconds: PositiveInt = 7 * 24 * 3600
     egress_allow: str = ""
 
     admin_token: SecretStr | None = None

@@ -202,8 +202,8 @@ def test_a_workspace_lasts_for_its_conversation_and_hides_secrets(server, model)
     assert "No such file" in added.run(query="Read").text
 
 
-def test_without_a_confined_shell_the_runtime_is_absent_from_the_start(serve, model, tmp_path):
-    server = serve(TAILRACE_SANDBOX__PACKAGES_DIR=tmp_path)  # Jobs could read the data directory.
+def test_where_no_shell_can_run_the_runtime_is_absent_from_the_start(serve, model):
+    server = serve("[shell]\nmemory_bytes = 1024")  # Too little for bash.
 
     (need,) = server.add(agent_app(tool("shell"))).needs
     server.add(packaged_app()).run(query="?")

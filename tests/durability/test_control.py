@@ -20,6 +20,7 @@ from tests.support.apps import (
     inside,
     llm,
     loop,
+    node,
     start,
     variable,
 )
@@ -195,3 +196,38 @@ def test_a_chat_resumes_after_any_of_its_events(server, model, reply):
 
     for seen, event in enumerate(events, 1):
         assert added.follow(events.run_id, after=event["event_id"]) == events[seen:]
+
+
+def test_a_fork_runs_a_tool_again_whose_parameter_has_changed(server):
+    parameters = {"code": {"type": "mixed", "value": "print({{#start.x#}})"}, "language": "python3"}
+    printing = node("tool", "tool", provider_id="code", tool_name="simple_code", tool_parameters=parameters)
+    added = server.add(app(start(x="number"), printing, end(text="tool.text")))
+    run_id = added.run(inputs={"x": 1}).run_id
+
+    forked = server.admin("POST", f"/runs/{run_id}/fork", json={"inputs": {"x": 2}}).json()["run_id"]
+
+    assert added.ending(forked).outputs["text"].strip() == "2"
+
+
+def test_a_retry_does_not_undo_what_a_resumed_turn_has_written(server, model):
+    note = assigner(("conversation.said", "append", ("sys", "query")))
+    nodes = (
+        start(),
+        if_else(condition("sys.query", "is", "ask")),
+        form(),
+        note,
+        llm("?"),
+        answer("{{#conversation.said#}}"),
+    )
+    edges = "start>if if:true>form form:yes>assign if:false>assign assign>llm llm>answer"
+    bot = server.add(chat(*nodes, edges=edges, conversation_variables=[variable("said", "array[string]", [])]))
+    model.script(refuse(400))
+    paused = bot.run(query="ask")
+    same = {"conversation_id": paused[0]["conversation_id"]}
+    failed = bot.run(query="two", **same)
+    bot.submit(paused.tokens[0])
+    bot.ending(paused.run_id)
+
+    bot.ending(server.admin("POST", f"/runs/{failed.run_id}/retry").json()["run_id"])
+
+    assert bot.run(query="three", **same).text == "- two\n- ask\n- three"

@@ -166,3 +166,18 @@ def test_a_quota_can_pause_for_approval(serve, model):
         eventually(lambda status=status: workflow.status(first.run_id) == status)
         assert len(model.requests) == calls
     assert server.admin("POST", f"/runs/{first.run_id}/approve").status_code == 400
+
+
+def test_a_forms_default_keeps_its_secret(server, model):
+    field = {"output_variable_name": "note", "default": {"type": "variable", "selector": ["env", "KEY"]}}
+    nodes, secrets = (
+        (start(), form(inputs=[field]), llm("{{#form.note#}}"), end()),
+        [variable("KEY", "secret", "hunter2")],
+    )
+    added = server.add(app(*nodes, edges="start>form form:yes>llm llm>end", environment_variables=secrets))
+    paused = added.run()
+
+    added.submit(paused.tokens[0])
+
+    assert "hunter2" not in str(added.ending(paused.run_id))
+    assert model.prompts == [[("user", "hunter2")]]

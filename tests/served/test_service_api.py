@@ -16,6 +16,7 @@ from tests.support.apps import (
     iteration,
     llm,
     loop,
+    node,
     start,
     template,
     variable,
@@ -220,3 +221,13 @@ def test_a_completion_app(server, model):
     model.script(refuse(400))
     (error,) = writer.run(**call)
     assert (error["event"], error["code"]) == ("error", "completion_request_error")
+
+
+def test_a_loop_variable_of_another_type_fails_its_node(server):
+    copied = {"label": "items", "var_type": "array[string]", "value_type": "variable", "value": ["start", "x"]}
+    body = inside("loop", assigner(("loop.items", "append", "z")))
+    source = app(
+        start(x="number"), node("loop", "loop", loop_variables=[copied]), *body, end(), edges="start>loop loop>end"
+    )
+
+    assert "items needs the type array[string]" in server.add(source).run(inputs={"x": 3}).error

@@ -38,7 +38,11 @@ _FIELDS_WITH_VALUES: dict[type[Struct], tuple[str, ...]] = {
 class Secrets:
     def __init__(self, secrets: Iterable[str]) -> None:
         # Inside an object or array, a secret is written into text with JSON's or Python's escapes.
-        spellings = {form for text in secrets for form in (text, json.dumps(text)[1:-1], repr(text)[1:-1])}
+        spellings = {
+            form
+            for text in secrets
+            for form in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1], repr(text)[1:-1])
+        }
         self._spellings = sorted(spellings, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, self._spellings)))
 

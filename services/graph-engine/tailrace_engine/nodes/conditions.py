@@ -60,10 +60,9 @@ class Check:
 
     def on_items(self, scope: Scope) -> Callable[[Any], bool]:
         expected, key = self._fill(scope), self._key
-        # An extension may be written with or without its dot.
         dotted = (
-            f".{expected.lstrip('.').lower()}"
-            if key == "extension" and self._operator in _WHOLE and isinstance(expected, str)
+            _dotted(expected)
+            if key == "extension" and (self._operator in _WHOLE or isinstance(expected, list))
             else expected
         )
         return lambda item: self._test(
@@ -102,3 +101,10 @@ class Conditions:
             if check.holds(scope) is self._deciding:
                 return self._deciding
         return not self._deciding
+
+
+def _dotted(extension: Any) -> Any:
+    """An extension may be written with or without its dot."""
+    if isinstance(extension, list):
+        return list(map(_dotted, extension))
+    return f".{extension.lstrip('.').lower()}" if isinstance(extension, str) else extension

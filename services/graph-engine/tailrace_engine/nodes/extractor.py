@@ -87,6 +87,8 @@ class Extractor(Waiting):
             reply = await self._model.ask(messages, outcome, tools=self._tools)
         found = object_in(reply.tool_calls[0].arguments if reply.tool_calls else reply.text)
         faults = ["The model's reply holds no JSON object."] if found is None else list(_faults(parameters, found))
+        if reply.finish_reason == "length":  # Repaired, half a reply could pass for a whole one.
+            found, faults = None, ["The model's reply was cut off. Raise max_tokens."]
         outcome.outputs = {
             "__is_success": 0 if faults else 1,
             "__reason": " ".join(faults) or None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import uuid
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -38,9 +39,7 @@ class JsonTemplate(Template):
         if not self._is_sound:
             raise NodeError("RequestBodyError", "The body is not JSON, and cannot be repaired.")
         if isinstance(self._tree, _Unquoted) and isinstance(text := self._value(self._tree, scope), str):
-            if not _is_json(text):
-                raise NodeError("RequestBodyError", "The variable that is the whole body does not hold JSON.")
-            return text.encode()
+            return text.encode() if _is_json(text) else _repaired(text)
         return msgspec.json.encode(self._fill(self._tree, scope))
 
     def _fill(self, node: Any, scope: Scope) -> Any:
@@ -76,6 +75,15 @@ def _parse(text: str) -> Any:
         import json_repair
 
         return decode(json_repair.repair_json(text, skip_json_loads=True))
+
+
+def _repaired(text: str) -> bytes:
+    import json_repair
+
+    with suppress(ValueError, RecursionError):
+        if text.lstrip().startswith(("{", "[", "```")) and (value := json_repair.loads(text)) != "":
+            return msgspec.json.encode(value)
+    raise NodeError("RequestBodyError", "The variable that is the whole body does not hold JSON.")
 
 
 def _is_json(text: str) -> bool:

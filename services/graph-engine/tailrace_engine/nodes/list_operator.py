@@ -74,7 +74,7 @@ def _nth(items: list[Any], serial: str) -> Any:
     try:
         number = parse_number(serial)
     except ValueError:
-        raise NodeError("InvalidSerial", f"The position to extract is {serial[:100]!r}, which is no number.") from None
+        raise NodeError("InvalidSerial", "The position to extract is no number.") from None
     if number != int(number) or not 1 <= number <= len(items):
         raise NodeError("InvalidSerial", f"There is no item {number} among {len(items)}. Positions count from 1.")
     return items[int(number) - 1]

@@ -29,6 +29,20 @@ class Variable(Shape):
             return TypeAdapter(Selector).validate_python(value or ())
         return value_types.constant(value, info.data.get("var_type", "string"))
 
+    def first_value(self, scope: Scope) -> Any:
+        if self.value_type == "constant":
+            return self.value
+        value = require(scope, self.value)
+        # Only the outer type counts, as that is what an assigner's operations rely on.
+        if value is None or value_types.fits([] if isinstance(value, list) else value, self.var_type):
+            return value
+        with suppress(ValueError):
+            return value_types.constant(value, self.var_type)
+        raise NodeError(
+            "InvalidVariable",
+            f"The loop variable {self.label} needs the type {self.var_type}.",
+        )
+
 
 class Config(Shape):
     loop_count: int = 10
@@ -60,10 +74,7 @@ class Marker(Inline):
 
 class _Laps:
     def __init__(self, loop: Loop, outer: Scope) -> None:
-        variables = {
-            variable.label: require(outer, variable.value) if variable.value_type == "variable" else variable.value
-            for variable in loop.config.loop_variables
-        }
+        variables = {variable.label: variable.first_value(outer) for variable in loop.config.loop_variables}
         self.most_rounds = max(0, loop.config.loop_count)
         self.inputs = {"loop_count": self.most_rounds, **variables}
         self._loop = loop

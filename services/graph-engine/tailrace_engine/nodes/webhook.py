@@ -66,6 +66,9 @@ class Webhook(start.Start):
             "query_params": dict(query),
             "body": {name: value for name, value in body.items() if not isinstance(value, Upload)},
         }
+        for field in self.config.body:
+            if field.type == "file" and body.get(field.name) and not isinstance(body[field.name], Upload):
+                raise InputError(f"The field {field.name} must be an uploaded file.")
         return {
             **_pick(self.config.headers, headers, "header", str.lower),
             **_pick(self.config.params, query, "parameter", str),
@@ -84,7 +87,7 @@ class Webhook(start.Start):
                 case "application/json":
                     return _json(content)
                 case "application/x-www-form-urlencoded":
-                    return dict(parse_qsl(content.decode(), keep_blank_values=True))
+                    return dict(parse_qsl(content.decode(), keep_blank_values=True, errors="strict"))
                 case "multipart/form-data":
                     return _multipart(content_type, content)
                 case "text/plain":
@@ -110,9 +113,10 @@ def _multipart(content_type: str, content: bytes) -> Values:
     fields: Values = {}
     for part in message.iter_parts():
         data, name = part.get_payload(decode=True), str(part.get_param("name", header="content-disposition"))
-        if isinstance(data, bytes):
-            filename = part.get_filename()
-            fields[name] = data.decode() if filename is None else Upload(filename, part.get("content-type", ""), data)
+        if not isinstance(data, bytes):
+            raise ValueError(f"send the part {name} as application/octet-stream, not as {part.get_content_type()}")
+        filename = part.get_filename()
+        fields[name] = data.decode() if filename is None else Upload(filename, part.get("content-type", ""), data)
     return fields
 
 
@@ -124,6 +128,8 @@ def _pick(declared: list[Parameter], given: Mapping[str, Any], what: str, spelle
     picked: Values = {}
     for parameter in declared:
         value = given.get(spelled(parameter.name))
+        if value == "" and parameter.type != "string":
+            value = None
         if value is None and parameter.required:
             raise InputError(f"The {what} {parameter.name} is required.")
         if value is not None and not (parameter.type == "file" and isinstance(value, Upload)):

@@ -56,7 +56,15 @@ class Commands:
             values = await self._attachments.for_inputs(declared, values, Owner(header.app_id, user), header.end_user)
         except InputError as error:
             raise invalid(str(error), "invalid_form_data") from None
-        if not await self._answer(header, token, lambda form: human_input.filled(form, action, values, user)):
+
+        def filled(form: Form) -> Outcome:
+            # The stored form has secrets masked, and the run's own has not.
+            kept = {
+                name: form.defaults[name] for name, shown in record.form.defaults.items() if values.get(name) == shown
+            }
+            return human_input.filled(form, action, values | kept, user)
+
+        if not await self._answer(header, token, filled):
             await self.open_form(token, app_id)  # Another answer came first, and by now that is stored.
             raise not_found("There is no such form.")
 

@@ -6,6 +6,7 @@ import asyncio
 import time
 
 from tailrace.executions import Values
+from tailrace.files import files_in
 from tailrace_engine.catalog import Catalog, Version
 from tailrace_engine.core.entries import Begun, Entry
 from tailrace_engine.running.locks import released_on_error
@@ -47,8 +48,12 @@ class Forks:
         if source:
             stored, _ = await self._catalog.create_version(version.app_id, source, current=False)
             version = await self._catalog.version(stored.id)
-        # An unchanged input stays to the letter, links included, so that what read it is not done again.
-        kept = {name: value for name, value in begun.inputs.items() if name not in inputs}
+        # An unchanged file keeps its link, so that what read it is not done again.
+        kept = {
+            name: value
+            for name, value in begun.inputs.items()
+            if name not in inputs and (name not in checked or files_in(value))
+        }
         request = request._replace(inputs=checked | kept, query=query or request.query)
         return await self._repeat(origin, begun, version, request, in_place=False)
 
@@ -64,25 +69,30 @@ class Forks:
         assert request.origin is not None
         number = begun.system.get("dialogue_count", 1)
         precedents = await self._runs.learn_precedents(version.program, request.origin)
-        conversation_id, turn = await self._place(origin.header, number, in_place)
+        conversation_id, turn = await self._place(origin, number, in_place)
         header = Header(new_id(), version.app_id, version.id, request.user, conversation_id, time.time())
         with released_on_error(turn):
             state = Replay(header, version, self._runs.stores)
-            run, entry = self._starter.launch(state, request, Conversation(number - 1, begun.conversation), turn)
+            run, entry = self._starter.launch(
+                state, request, Conversation(number - 1, begun.conversation if number > 1 else {}), turn
+            )
         run.precedents = precedents
         run.work(entry)
         await run.settled()
         return header
 
-    async def _place(self, origin: Header, number: int, in_place: bool) -> tuple[str, asyncio.Lock | None]:
+    async def _place(self, state: Replay, number: int, in_place: bool) -> tuple[str, asyncio.Lock | None]:
         """A retry takes the place of its conversation's last turn. All else would rewrite the past, and gets a copy."""
+        origin, left = state.header, state.fold.scheduler.scope.all_of("conversation")
         conversations, turns = self._runs.stores.conversations, self._runs.turns
         if not origin.conversation_id:
             return "", None
         if in_place:
             turn = await turns.acquire(origin.conversation_id)
             with released_on_error(turn):
-                if await conversations.is_last(origin, number):
+                now = await conversations.find(origin.conversation_id, origin.app_id, origin.end_user)
+                # An earlier turn that was paused may have written since.
+                if now and now.variables == left and await conversations.is_last(origin, number):
                     return origin.conversation_id, turn
             turn.release()
         copy_id = new_id()
