@@ -117,5 +117,7 @@ def _told(event: dict[str, Any]) -> str:
     name, data = event["event"], event.get("data", event)
     if name in ("workflow_finished", "workflow_paused") or data.get("status") in ("failed", "exception", "retry"):
         print(printable(f"\n{data.get('title', 'The run')}: {data['status']}. {data['error'] or ''}"), file=sys.stderr)
+    if name == "message" and "from_variable_selector" not in event:
+        return ""  # An agent app repeats its whole answer.
     text = str(data.get("answer", data.get("text", "")))
     return f"\n[The text starts again.]\n{text}" if name.endswith("_replace") else text

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import threading
 
+from tests.support.agents import packaged_app
 from tests.support.apps import answer, app, chat, end, form, llm, start
 from tests.support.model import refuse
 from tests.support.server import ADMIN_TOKEN, COMMAND, Server, clean_environment, eventually
@@ -79,6 +80,7 @@ def test_runs_commands(tailrace, server, model):
     assert runs("tail", runs("retry", failed).strip()) == "one"
     forked = runs("fork", failed, "--at", "llm", "-i", "x=two").strip()
     assert json.loads(runs("tail", forked, "--json").splitlines()[-1])["data"]["outputs"]["answer"] == "two"
+    assert runs("tail", server.add(packaged_app()).run(query="once").run_id) == "once"
     review = server.add(REVIEW)
     paused = review.run(query="hi").run_id
     runs("stop", paused)
