@@ -101,6 +101,11 @@ def operate(items, **steps):
     return run(app(start(d="json_object"), operator, end(result="list.result")), d={"v": items})
 
 
+def test_a_filter_finds_zero_in_a_list():
+    listed = {"conditions": [{"comparison_operator": "in", "value": ["0"]}]}
+    assert operate([0, 1], filter_by=listed).outputs == {"result": [0]}
+
+
 def test_list_operator_works_on_objects():
     people = [{"name": "b", "age": 40}, {"name": "c", "age": 9}, {"name": "a", "age": 30}]
     adults = {"conditions": [{"key": "age", "comparison_operator": "≥", "value": "18"}]}

@@ -58,10 +58,14 @@ def _on(types: tuple[str, ...], compare: Comparison) -> Comparison:
     return comparison
 
 
-def _in(value: Any, expected: Any) -> bool:
+def _among(value: Any, expected: Any) -> bool:
     if not isinstance(expected, list):
-        return bool(value) and as_text(value) in as_text(expected)
-    return bool(value) and any(_has_item([value], option) for option in expected)
+        return (text := as_text(value)) != "" and text in as_text(expected)
+    return value is not None and any(_has_item([value], option) for option in expected)
+
+
+def _in(value: Any, expected: Any) -> bool:
+    return bool(value) and _among(value, expected)
 
 
 def _all_of(value: Any, expected: Any) -> bool:
@@ -101,6 +105,8 @@ COMPARISONS: dict[str, Comparison] = {
     "all of": _all_of,
     **_ONE_SIDED,
 }
+# To a branch, 0 is in nothing. A filter that agreed would drop data.
+FILTERS = COMPARISONS | {"in": _among, "not in": _not(_among)}
 # As people type them, in files that no editor wrote.
 SPELLINGS = {
     "==": "=", "!=": "≠", ">=": "≥", "<=": "≤", "starts with": "start with", "ends with": "end with",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from pydantic import field_validator
@@ -12,7 +12,7 @@ from tailrace_dsl.fields import NOTHING, Selector, Shape, Text
 from tailrace_engine.core.behaviour import NodeError
 from tailrace_engine.core.scope import Scope, field_of
 from tailrace_engine.core.text import Template, require, require_array
-from tailrace_engine.nodes.comparisons import COMPARISONS, SPELLINGS, is_one_sided
+from tailrace_engine.nodes.comparisons import COMPARISONS, SPELLINGS, Comparison, is_one_sided
 
 _WHOLE = ("is", "is not", "start with")
 
@@ -41,11 +41,11 @@ class Group(Shape):
 class Check:
     """One condition, compiled."""
 
-    def __init__(self, condition: Condition) -> None:
+    def __init__(self, condition: Condition, comparisons: Mapping[str, Comparison] = COMPARISONS) -> None:
         self._selector = condition.variable_selector
         self._key = condition.key
         self._operator = condition.comparison_operator
-        self._compare = COMPARISONS[self._operator]
+        self._compare = comparisons[self._operator]
         # The editor leaves the old value behind when the operator changes to one that takes none.
         self._expected = None if is_one_sided(self._operator) else condition.value
         self._template = Template(self._expected) if isinstance(self._expected, str) else None

@@ -12,6 +12,7 @@ from tailrace_dsl.value_types import parse_number
 from tailrace_engine.core.behaviour import Inline, NodeError
 from tailrace_engine.core.scope import Scope, field_of
 from tailrace_engine.core.text import Template, require_array
+from tailrace_engine.nodes.comparisons import FILTERS
 from tailrace_engine.nodes.conditions import Check, Condition
 
 
@@ -52,7 +53,7 @@ class Config(Shape):
 class ListOperator(Inline):
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._checks = [Check(condition) for condition in config.filter_by.conditions]
+        self._checks = [Check(condition, FILTERS) for condition in config.filter_by.conditions]
         self._serial = Template(config.extract_by.serial)
 
     def compute(self, scope: Scope) -> Outcome:
