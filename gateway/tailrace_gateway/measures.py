@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from decimal import Decimal
+from typing import Any
 
 from google.protobuf.duration_pb2 import Duration
 
 from tailrace.runs.v1 import events_pb2 as pb
-from tailrace.usage import Usage
+from tailrace.usage import Usage, plain
 
 
 def usage_of(usage: pb.Usage) -> Usage:
@@ -18,3 +19,8 @@ def usage_of(usage: pb.Usage) -> Usage:
 
 def seconds_of(duration: Duration) -> float:
     return duration.seconds + duration.nanos // 1000 / 1e6
+
+
+def totals_of(message: pb.Usage) -> dict[str, Any]:
+    usage = usage_of(message)
+    return {"total_tokens": usage.tokens, "total_price": plain(usage.price), "currency": "USD"}

@@ -9,8 +9,7 @@ from msgspec import Raw
 
 from tailrace.files import MARK, File, files_in
 from tailrace.runs.v1 import events_pb2 as pb
-from tailrace.usage import plain
-from tailrace_gateway.measures import seconds_of, usage_of
+from tailrace_gateway.measures import seconds_of, totals_of, usage_of
 
 Json = dict[str, Any]
 
@@ -62,8 +61,7 @@ def execution_data(execution: pb.Execution) -> Json:
 def attempt_data(execution: pb.Execution, outcome: pb.Outcome, status: str) -> Json:
     data, elapsed, metadata = execution_data(execution), seconds_of(outcome.elapsed), {}
     if outcome.HasField("usage"):
-        usage = usage_of(outcome.usage)
-        metadata = {"total_tokens": usage.tokens, "total_price": plain(usage.price), "currency": "USD"}
+        metadata = totals_of(outcome.usage)
     if execution.round:
         kind = execution.container.type
         metadata |= {f"{kind}_id": execution.container.id, f"{kind}_index": execution.round[-1]}

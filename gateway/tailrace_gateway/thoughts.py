@@ -7,8 +7,7 @@ from typing import Any
 import msgspec
 
 from tailrace.runs.v1 import events_pb2 as pb
-from tailrace.usage import plain
-from tailrace_gateway.measures import seconds_of, usage_of
+from tailrace_gateway.measures import seconds_of, totals_of
 
 _STATUSES = {pb.STATUS_SUCCEEDED: "success", pb.STATUS_FAILED: "error"}
 
@@ -19,8 +18,7 @@ def agent_log(logged: pb.AgentLogged) -> dict[str, Any]:
     if logged.status:
         metadata |= {"finished_at": started_at + elapsed, "elapsed_time": elapsed}
     if logged.HasField("usage"):
-        usage = usage_of(logged.usage)
-        metadata |= {"total_tokens": usage.tokens, "total_price": plain(usage.price), "currency": "USD"}
+        metadata |= totals_of(logged.usage)
     return {
         "id": logged.id,
         "parent_id": logged.parent_id or None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -40,6 +41,14 @@ class Reply(Struct, frozen=True):
         if self.tool_calls:
             message["tool_calls"] = list(map(_as_sent, self.tool_calls))
         return message | {"reasoning_content": self.reasoning} if self.reasoning and self.tool_calls else message
+
+    def with_results(self, observations: Sequence[str]) -> list[Message]:
+        """This reply, and what each of its tool calls gave."""
+        results = [
+            {"role": "tool", "tool_call_id": call.id, "content": text}
+            for call, text in zip(self.tool_calls, observations, strict=True)
+        ]
+        return [self.as_message(), *results]
 
 
 def _as_sent(call: ToolCall) -> dict[str, Any]:

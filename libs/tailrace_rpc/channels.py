@@ -12,11 +12,10 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from tailrace_rpc import tracing
-from tailrace_rpc.auth import bearer
+from tailrace_rpc.auth import Metadata, bearer
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
-Metadata = tuple[tuple[str, str], ...]
 
 SUITE = "tailrace"
 _PATIENCE_SECONDS = 15

@@ -140,6 +140,7 @@ class AgentServicer:
                 elif message:
                     session.add(text=message)
                     texts.append(message)
+        text = "".join(texts)
         for layer in layers:
-            outputs |= layer.outputs("".join(texts))
+            outputs |= layer.outputs(text)
         return {"tool_calls": context.rounds} | outputs

@@ -17,7 +17,9 @@ from tailrace.strategies.manifest import Manifest
 from tailrace.usage import Usage
 from tailrace_engine.core.behaviour import Call, Need, NodeError
 from tailrace_engine.core.entries import Note
-from tailrace_rpc.channels import Metadata, Peer
+from tailrace_engine.remote import Remote
+from tailrace_rpc.auth import Metadata
+from tailrace_rpc.channels import Peer
 
 _logs = msgspec.json.Decoder(Log)
 _usages = msgspec.json.Decoder(Usage)
@@ -30,7 +32,7 @@ class Installed(NamedTuple):
 
 class Agents:
     def __init__(self, peer: Peer) -> None:
-        self._peer = peer
+        self._remote = Remote(peer, "agent-strategy", "TAILRACE_AGENTS_ADDRESS", "AgentServiceError")
         self._stub = AgentServiceStub(peer.channel)
         self._installed = alru_cache(maxsize=1, ttl=10)(self._describe)
 
@@ -48,16 +50,16 @@ class Agents:
             if await self.manifest(need):
                 return ""
         except AioRpcError as error:
-            return f"Start agent-strategy, and check TAILRACE_AGENTS_ADDRESS. It answered {error.code().name}."
+            return self._remote.fix_for(error)
         names = ", ".join(manifest.identity.name for manifest in installed.manifests)
         return f"Install its package, put it in agents.strategies_dir, or use one of these: {names}."
 
     async def run(self, start: pb.Start, call: Call) -> tuple[str, pb.Update]:
         """The text, and the update that ended the call. Raises NodeError."""
         try:
-            return await self._peer.persist(lambda metadata: self._converse(start, call, metadata))
+            return await self._remote.peer.persist(lambda metadata: self._converse(start, call, metadata))
         except AioRpcError as error:
-            raise NodeError("AgentServiceError", f"agent-strategy failed: {error.details()}") from None
+            raise self._remote.failed(error) from None
 
     async def _converse(self, start: pb.Start, call: Call, metadata: Metadata) -> tuple[str, pb.Update]:
         request, speech, steps = pb.RunAgentRequest(start=start), _Speech(call), 0
@@ -90,7 +92,7 @@ class Agents:
         raise NodeError("AgentServiceError", "agent-strategy ended the call without a result.")
 
     async def _describe(self) -> Installed:
-        response = await self._peer.call(self._stub.Describe, pb.DescribeRequest())
+        response = await self._remote.peer.call(self._stub.Describe, pb.DescribeRequest())
         manifests = [msgspec.json.decode(manifest, type=Manifest) for manifest in response.manifests_json]
         return Installed(manifests, dict(response.absent_layers))
 

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-from grpc.aio import AioRpcError, UnaryUnaryMultiCallable
+from grpc.aio import AioRpcError
 
 from tailrace.executions import Values
 from tailrace.sandbox.v1 import service_pb2 as pb
 from tailrace.sandbox.v1.service_pb2_grpc import SandboxServiceStub
 from tailrace_engine.core.behaviour import Need, NodeError
+from tailrace_engine.remote import Remote
 from tailrace_rpc.channels import Peer
-
-Request = TypeVar("Request")
-Response = TypeVar("Response", pb.RenderTemplateResponse, pb.RunCodeResponse)
 
 _outputs = msgspec.json.Decoder(dict[str, Any])
 # Well-known modules that are installed under another name.
@@ -29,7 +27,7 @@ _DISTRIBUTIONS = {
 
 class Sandbox:
     def __init__(self, peer: Peer) -> None:
-        self._peer = peer
+        self._remote = Remote(peer, "sandbox-runtime", "TAILRACE_SANDBOX_ADDRESS", "SandboxError")
         self._stub = SandboxServiceStub(peer.channel)
         self._available = False
 
@@ -38,9 +36,9 @@ class Sandbox:
         if need.kind == "sandbox" and self._available:
             return ""
         try:
-            description = await self._peer.call(self._stub.Describe, pb.DescribeRequest())
+            description = await self._remote.peer.call(self._stub.Describe, pb.DescribeRequest())
         except AioRpcError as error:
-            return f"Start sandbox-runtime, and check TAILRACE_SANDBOX_ADDRESS. It answered {error.code().name}."
+            return self._remote.fix_for(error)
         self._available = not description.unavailable
         if need.kind == "sandbox":
             return description.unavailable
@@ -50,23 +48,14 @@ class Sandbox:
 
     async def render(self, template: str, variables: Values) -> str:
         request = pb.RenderTemplateRequest(template=template, variables_json=msgspec.json.encode(variables))
-        return (await self._call(self._stub.RenderTemplate, request)).text
+        return (await self._remote.call(self._stub.RenderTemplate, request)).text
 
     async def run(self, language: pb.Language.ValueType, code: str, arguments: Values) -> Values:
         request = pb.RunCodeRequest(language=language, code=code, arguments_json=msgspec.json.encode(arguments))
-        response = await self._call(self._stub.RunCode, request)
+        response = await self._remote.call(self._stub.RunCode, request)
         try:
             return _outputs.decode(response.outputs_json)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise NodeError(
                 "InvalidOutput", "The code's result is not a JSON object, or is nested too deeply."
             ) from None
-
-    async def _call(self, method: UnaryUnaryMultiCallable[Request, Response], request: Request) -> Response:
-        try:
-            response = await self._peer.call(method, request)
-        except AioRpcError as error:
-            raise NodeError("SandboxError", f"sandbox-runtime failed: {error.details()}") from None
-        if response.HasField("failure"):
-            raise NodeError(response.failure.type, response.failure.message)
-        return response

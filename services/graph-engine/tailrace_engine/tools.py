@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
-
 import msgspec
-from grpc.aio import AioRpcError, UnaryUnaryMultiCallable
+from grpc.aio import AioRpcError
 
 from tailrace.executions import Values
 from tailrace.files import File
@@ -14,21 +12,14 @@ from tailrace.tools.v1.catalog_pb2_grpc import CatalogServiceStub
 from tailrace.tools.v1.documents_pb2_grpc import DocumentServiceStub
 from tailrace.tools.v1.http_pb2_grpc import HttpServiceStub
 from tailrace.tools.v1.message_pb2 import Owner
-from tailrace_engine.core.behaviour import Need, NodeError
-from tailrace_rpc.channels import Peer, Request
-
-Response = TypeVar(
-    "Response",
-    http_pb2.SendResponse,
-    http_pb2.FetchFileResponse,
-    documents_pb2.ExtractTextResponse,
-    catalog_pb2.InvokeToolResponse,
-)
+from tailrace_engine.core.behaviour import Need
+from tailrace_engine.remote import Remote
+from tailrace_rpc.channels import Peer
 
 
 class Tools:
     def __init__(self, peer: Peer) -> None:
-        self._peer = peer
+        self._remote = Remote(peer, "tool-execution", "TAILRACE_TOOLS_ADDRESS", "ToolServiceError")
         self._http = HttpServiceStub(peer.channel)
         self._documents = DocumentServiceStub(peer.channel)
         self._catalog = CatalogServiceStub(peer.channel)
@@ -41,11 +32,11 @@ class Tools:
         provider, _, tool = need.name.rpartition("/")
         name = catalog_pb2.ToolName(provider=provider, name="" if tool == "*" else tool)
         try:
-            response = await self._peer.call(
+            response = await self._remote.peer.call(
                 self._catalog.DescribeTools, catalog_pb2.DescribeToolsRequest(names=[name])
             )
         except AioRpcError as error:
-            return f"Start tool-execution, and check TAILRACE_TOOLS_ADDRESS. It answered {error.code().name}."
+            return self._remote.fix_for(error)
         if response.groups[0].tools:
             self._met.add(need)
         return response.groups[0].fix
@@ -59,28 +50,21 @@ class Tools:
             arguments_json=msgspec.json.encode(arguments),
             idempotency_key=idempotency_key,
         )
-        return (await self._call(self._catalog.InvokeTool, request)).result
+        return (await self._remote.call(self._catalog.InvokeTool, request)).result
 
     async def send(self, owner: tuple[str, str], request: http_pb2.SendRequest) -> http_pb2.Reply:
         request.owner.CopyFrom(_owner(owner))
-        return (await self._call(self._http.Send, request)).reply
+        return (await self._remote.call(self._http.Send, request)).reply
 
     async def fetch_file(self, owner: tuple[str, str], url: str) -> File:
-        response = await self._call(self._http.FetchFile, http_pb2.FetchFileRequest(owner=_owner(owner), url=url))
+        response = await self._remote.call(
+            self._http.FetchFile, http_pb2.FetchFileRequest(owner=_owner(owner), url=url)
+        )
         return msgspec.json.decode(response.file_json, type=File)
 
     async def extract_text(self, owner: tuple[str, str], file: File) -> str:
         request = documents_pb2.ExtractTextRequest(owner=_owner(owner), file_id=str(file.get("related_id")))
-        return (await self._call(self._documents.ExtractText, request)).text
-
-    async def _call(self, method: UnaryUnaryMultiCallable[Request, Response], request: Request) -> Response:
-        try:
-            response = await self._peer.call(method, request)
-        except AioRpcError as error:
-            raise NodeError("ToolServiceError", f"tool-execution failed: {error.details()}") from None
-        if response.HasField("failure"):
-            raise NodeError(response.failure.type, response.failure.message)
-        return response
+        return (await self._remote.call(self._documents.ExtractText, request)).text
 
 
 def _owner(owner: tuple[str, str]) -> Owner:

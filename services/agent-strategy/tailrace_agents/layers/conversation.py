@@ -85,5 +85,4 @@ def _question(text: str, files: list[File]) -> Message:
 
 def _recount(round: Values) -> list[Message]:
     asked = Reply("", tool_calls=[ToolCall(call["id"], call["name"], call["arguments"]) for call in round["calls"]])
-    results = [{"role": "tool", "tool_call_id": call["id"], "content": call["observation"]} for call in round["calls"]]
-    return [asked.as_message(), *results]
+    return asked.with_results([call["observation"] for call in round["calls"]])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Annotated
@@ -33,7 +32,7 @@ class Runtime(Layer):
         self, config: RuntimeConfig, execution: ExecutionContext, history: History, *, workspaces: Workspaces
     ) -> None:
         ids = execution.ids
-        workspace_id = hashlib.sha256(f"{ids.app_id} {ids.workspace}".encode()).hexdigest()[:32]
+        workspace_id = f"{ids.app_id} {ids.workspace}"
         self._open = partial(workspaces.lease, workspace_id, environment=config.environment, secrets=config.secrets)
         self._lease: Lease | None = None
         calls = (call for turn in history.turns for round in turn.rounds for call in round["calls"])

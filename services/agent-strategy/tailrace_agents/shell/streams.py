@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections import deque
 from contextlib import suppress
-from typing import Any, cast
 
 import grpc
 from grpc.aio import AioRpcError, StreamStreamCall
@@ -26,14 +25,14 @@ Requests = asyncio.Queue[pb.LeaseRequest | None]
 
 
 async def open_stream(peer: Peer, opening: pb.OpenWorkspace) -> Stream:
-    async def attempt(request: pb.LeaseRequest, metadata: Metadata) -> Stream:
+    async def attempt(metadata: Metadata) -> Stream:
         stub = WorkspaceServiceStub(peer.channel)
         # A write to a stream that was refused hides the status, so a plain call goes first.
         await stub.Describe(pb.WorkspaceServiceDescribeRequest(), metadata=metadata)
         call: Call = stub.Lease(metadata=metadata)
         try:
             with suppress(asyncio.InvalidStateError):  # It has ended, and reading says why.
-                await call.write(request)
+                await call.write(pb.LeaseRequest(open=opening))
             await call.read()
         except BaseException:
             call.cancel()
@@ -41,12 +40,10 @@ async def open_stream(peer: Peer, opening: pb.OpenWorkspace) -> Stream:
         return Stream(call)
 
     try:
-        # Opening is one request and one reply, and is retried as any other.
-        stream: Stream = await peer.call(cast(Any, attempt), pb.LeaseRequest(open=opening))
+        return await peer.persist(attempt)
     except AioRpcError as error:
         kind = WorkspaceLost if error.code() is grpc.StatusCode.NOT_FOUND else ShellError
         raise kind(Refusal.from_error(error).message) from None
-    return stream
 
 
 class Stream:

@@ -57,11 +57,7 @@ class Native:
         self.thought, self.calls = self._reply.text, self._reply.tool_calls
 
     def recount(self, observations: Sequence[str]) -> list[Message]:
-        results = [
-            {"role": "tool", "tool_call_id": call.id, "content": text}
-            for call, text in zip(self.calls, observations, strict=True)
-        ]
-        return [self._reply.as_message(), *results]
+        return self._reply.with_results(observations)
 
 
 class Written:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import msgspec
@@ -51,7 +51,11 @@ class Parameter(Shape):
     def read(self, scope: Scope) -> Any:
         if self.type == "variable":
             return require(scope, tuple(map(str, self.value))) if self.value else None
-        return Template(tuple(self.value)).render(scope) if self.type == "parts" else _expanded(self.value, scope)
+        return _each_leaf(self._split, lambda leaf: leaf.render(scope) if isinstance(leaf, Template) else leaf)
+
+    @cached_property
+    def _split(self) -> Any:
+        return Template(tuple(self.value)) if self.type == "parts" else _each_leaf(self.value, _as_template)
 
 
 class Config(Shape):
@@ -123,7 +127,7 @@ class Agent(Resumable):
 
     async def _start(self, scope: Scope, call: Call) -> pb.Start:
         config, turns = self._config, []
-        parameters = {name: one.read(scope) for name, one in config.agent_parameters.items() if not one.is_tools}
+        parameters = {name: one.read(scope) for name, one in config.agent_parameters.items() if name not in self._tools}
         parameters |= self._tools
         if config.memory and self._model:
             route = self._models.router.route(self._model["provider"], self._model["model"])
@@ -155,13 +159,15 @@ class Agent(Resumable):
         return Form(token, parts, asked["fields"], asked["actions"], {}, now + self._ask_seconds)
 
 
-def _expanded(value: Any, scope: Scope) -> Any:
-    """Leaf by leaf, so that what a variable holds cannot change the structure."""
+def _each_leaf(value: Any, change: Callable[[Any], Any]) -> Any:
+    """References are expanded leaf by leaf, so that what a variable holds cannot change the structure."""
     if isinstance(value, dict):
-        return {key: _expanded(item, scope) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_expanded(item, scope) for item in value]
-    return Template(value).render(scope) if isinstance(value, str) and "{{#" in value else value
+        return {key: _each_leaf(item, change) for key, item in value.items()}
+    return [_each_leaf(item, change) for item in value] if isinstance(value, list) else change(value)
+
+
+def _as_template(leaf: Any) -> Any:
+    return Template(leaf) if isinstance(leaf, str) and "{{#" in leaf else leaf
 
 
 def _log_states(diary: Diary) -> list[Values]:

@@ -33,7 +33,6 @@ class Report:
         self.omitted = 0
         self._top: list[Line] = []
         self._open: dict[Execution, Line] = {}
-        self._last: events.NodeFinished | None = None
 
     async def read(self, replay: Replay) -> list[Line]:
         async for page in replay.catch_up():
@@ -55,7 +54,7 @@ class Report:
             self._open[execution] = Line(execution.node, execution.round)
             self._lines(execution.container, execution.round).append(self._open[execution])
         elif isinstance(event, events.NodeFinished):
-            line, outcome, self._last = self._open.pop(event.execution), event.outcome, event
+            line, outcome = self._open.pop(event.execution), event.outcome
             line.status, line.seconds = event.status, event.at - event.execution.started_at
             line.tokens = outcome.usage.tokens if outcome.usage else cast(Job, event.execution).spent.tokens
             reused = f"taken from run {outcome.details['reused_from']}" if "reused_from" in outcome.details else ""
