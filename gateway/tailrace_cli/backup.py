@@ -11,12 +11,13 @@ from pathlib import Path
 
 from tailrace_cli.errors import CommandError
 
-_DATABASE = "tailrace.db"
+_DATABASES = ("tailrace.db", "tools.db")
 
 
 def back_up(data_dir: Path, target: Path) -> None:
-    if not (data_dir / _DATABASE).exists():
-        raise CommandError(f"{data_dir} has no {_DATABASE}. Give the server's --data-dir.")
+    databases = [name for name in _DATABASES if (data_dir / name).exists()]
+    if not databases:
+        raise CommandError(f"{data_dir} has no {_DATABASES[0]}. Give the server's --data-dir.")
     if target.exists() or target.resolve().is_relative_to(data_dir.resolve()):
         raise CommandError(f"{target} must be a new folder, outside the data directory.")
     try:
@@ -24,12 +25,13 @@ def back_up(data_dir: Path, target: Path) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             draft = Path(scratch, "backup")
             draft.mkdir(mode=0o700)
-            # The database goes first. Files never change, so all that it names is there to be copied after it.
-            with closing(sqlite3.connect(data_dir / _DATABASE)) as source:
-                source.execute("VACUUM INTO ?", [str(draft / _DATABASE)])
-            skipped = shutil.ignore_patterns(f"{_DATABASE}*", "engine.lock", "draft-*", "waiting")
-            shutil.copytree(data_dir, draft, ignore=skipped, dirs_exist_ok=True)
-            (draft / _DATABASE).chmod(0o600)
+            # The databases go first. Files never change, so all that they name is there to be copied after them.
+            for name in databases:
+                with closing(sqlite3.connect(data_dir / name)) as source:
+                    source.execute("VACUUM INTO ?", [str(draft / name)])
+                (draft / name).chmod(0o600)
+            skipped = (*(f"{name}*" for name in _DATABASES), "*.lock", "draft-*", "waiting", "plugins")
+            shutil.copytree(data_dir, draft, ignore=shutil.ignore_patterns(*skipped), dirs_exist_ok=True)
             os.sync()
             draft.rename(target)
     except (OSError, sqlite3.Error) as error:

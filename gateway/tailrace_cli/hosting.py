@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 class Local(NamedTuple):
     channel: Channel
     as_admin: Metadata
+    settings: Settings
 
 
 def serve_one(name: str, settings: Settings, supervised: bool) -> int:
@@ -72,22 +73,29 @@ async def _serve(name: str, settings: Settings, supervised: bool) -> None:
 
 
 @asynccontextmanager
-async def local_engine(data_dir: Path | None = None) -> AsyncIterator[Local]:
-    """Every service but the gateway, on private sockets. By default, its data ends with it."""
+async def local_engine(data_dir: Path | None = None, **changes: object) -> AsyncIterator[Local]:
+    """Every service but the gateway, on private sockets. By default, its data ends with it.
+
+    Its tools, plugins and knowledge bases are the installation's.
+    """
     async with AsyncExitStack() as stack:
         sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tailrace-")))
+        installation = load_settings()
+        tools_dir = installation.tools_dir or installation.data_dir
         alone = {"data_dir": data_dir or sockets, "grpc_port": None, "schedules": False, "drain_seconds": 0}
-        settings = load_settings().model_copy(update=alone | private_addresses(sockets))
+        shared = {"tools_dir": tools_dir if (tools_dir / "tools.db").exists() else None}
+        for_tools = installation.model_copy(update=alone | shared | private_addresses(sockets) | changes)
+        settings = for_tools.model_copy(update={"database_url": None})
         log_as("tailrace", "debug" if settings.log_level == "debug" else "warning")
         # In reverse, so that the sandbox warms up while the engine is imported.
         for name, service in sorted(installed().items(), reverse=True):
             if name != "gateway":
                 try:
-                    await stack.enter_async_context(service.load()(settings))
+                    await stack.enter_async_context(service.load()(for_tools if name == "tool-execution" else settings))
                 except StartError as error:
                     raise CommandError(str(error)) from None
         channel = await stack.enter_async_context(connect(settings.engine_address))
         try:
-            yield Local(channel, bearer(settings.secret("admin_token")))
+            yield Local(channel, bearer(settings.secret("admin_token")), settings)
         except AioRpcError as error:
             raise CommandError(Refusal.from_error(error).message) from None

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from tailrace_cli import apps, packages, remote, runs, scaffold
+from tailrace_cli import apps, bind, packages, remote, runs, scaffold, tools
 from tailrace_cli.errors import CommandError
 from tailrace_settings import SettingsError, load_settings
 
@@ -23,6 +23,8 @@ app = typer.Typer(
 app.add_typer(apps.apps, name="apps")
 app.add_typer(apps.keys, name="keys")
 app.add_typer(runs.runs, name="runs")
+app.add_typer(tools.commands, name="tools")
+app.command()(bind.bind)
 app.add_typer(packages.commands, name="packages")
 app.add_typer(scaffold.commands, name="new")
 

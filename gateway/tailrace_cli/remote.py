@@ -25,13 +25,16 @@ Url = Annotated[
 File = Annotated[Path, typer.Argument(help="A Dify DSL file.")]
 
 
+_PATIENCE_SECONDS = 900
+
+
 class Remote:
-    def __init__(self, url: str | None, data_dir: Path | None) -> None:
+    def __init__(self, url: str | None, data_dir: Path | None, token: str = "") -> None:
         settings = load_settings(data_dir=data_dir)
-        if not settings.admin_token and not (settings.data_dir / "admin_token").exists():
+        if not (token or settings.admin_token or (settings.data_dir / "admin_token").exists()):
             raise CommandError("Set TAILRACE_ADMIN_TOKEN, or give the server's --data-dir.")
-        self._base = (url or settings.url).rstrip("/")
-        self._headers = {"Authorization": f"Bearer {settings.secret('admin_token')}"}
+        self.base = (url or settings.url).rstrip("/")
+        self.headers = {"Authorization": f"Bearer {token or settings.secret('admin_token')}"}
 
     def call(self, method: str, *path: str, body: bytes | None = None, file: Path | None = None, **query: Any) -> Any:
         """`file` is the name under which to report the problems of an app."""
@@ -41,21 +44,21 @@ class Remote:
     def open(
         self, method: str, *path: str, body: bytes | None = None, file: Path | None = None, **query: Any
     ) -> HTTPResponse:
-        target = "/".join([self._base, *(urllib.parse.quote(part, safe="") for part in path)])
+        target = "/".join([self.base, *(urllib.parse.quote(part, safe="") for part in path)])
         # The admin token goes to the server and to no proxy.
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
             request = urllib.request.Request(
-                f"{target}?{urllib.parse.urlencode(query)}", body, self._headers, method=method
+                f"{target}?{urllib.parse.urlencode(query)}", body, self.headers, method=method
             )
             try:
-                response: HTTPResponse = opener.open(request, timeout=120)
+                response: HTTPResponse = opener.open(request, timeout=_PATIENCE_SECONDS)
             except urllib.error.HTTPError as error:
                 refusal = json.load(error)
                 raise CommandError("\n".join(describe(file, refusal)) or refusal.get("message")) from None
         except (OSError, ValueError) as error:
             cause = getattr(error, "reason", error)
-            raise CommandError(f"No Tailrace answers at {self._base} ({cause}). Start one: tailrace serve") from None
+            raise CommandError(f"No Tailrace answers at {self.base} ({cause}). Start one: tailrace serve") from None
         return response
 
 

@@ -1,53 +1,30 @@
-"""/admin/v1: each route is one call. Its path, query and body fill the request, and the response is its JSON."""
+"""/admin/v1: apps, keys, runs and tools."""
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial
 
-import msgspec
-from google.protobuf.json_format import ParseDict, ParseError
-from google.protobuf.message import Message
-from starlette.requests import Request
-from starlette.responses import Response
 from starlette.routing import Route
 
 from tailrace.admin.v1 import runs_pb2 as runs_pb
 from tailrace.admin.v1 import service_pb2 as pb
+from tailrace.admin.v1.tools_pb2 import TryToolRequest
 from tailrace.runs.v1.service_pb2 import StopRunRequest
-from tailrace_gateway.bodies import json_response, parse_json, read_body, token_of
+from tailrace.tools.v1 import sources_pb2 as sources_pb
+from tailrace_gateway.admin_route import admin_route
 from tailrace_gateway.engine import Engine
-from tailrace_rpc.auth import bearer
-from tailrace_rpc.messages import as_json
-from tailrace_rpc.refusals import invalid
-
-_objects = msgspec.json.Decoder(dict[str, Any])
 
 
 def admin_routes(engine: Engine, request_bytes: int) -> list[Route]:
-    def route(method: str, path: str, rpc: Any, request_type: type[Message], status: int = 200) -> Route:
-        async def endpoint(request: Request) -> Response:
-            metadata, wanted = bearer(token_of(request)), request_type()
-            body = await read_body(request, request_bytes)
-            if hasattr(wanted, "source"):  # The body is a file.
-                wanted.source, body = body, b""
-            fields = {**request.query_params, **(parse_json(body, _objects) if body else {}), **request.path_params}
-            if "inputs" in fields:
-                fields["inputs_json"] = msgspec.json.encode(fields.pop("inputs")).decode()
-            try:
-                ParseDict(fields, wanted)
-            except ParseError as error:
-                raise invalid(str(error).partition("\n")[0]) from None
-            return json_response(as_json(await rpc(wanted, metadata=metadata)), status)
-
-        return Route(f"/admin/v1{path}", endpoint, methods=[method])
-
-    admin, runs = engine.admin, engine.run_admin
+    route = partial(admin_route, request_bytes)
+    admin, runs, sources = engine.admin, engine.run_admin, engine.sources
     return [
         route("POST", "/check", admin.CheckApp, pb.CheckAppRequest),
         route("POST", "/apps", admin.CreateApp, pb.CreateAppRequest, 201),
         route("GET", "/apps", admin.ListApps, pb.ListAppsRequest),
         route("GET", "/apps/{app_id}", admin.GetApp, pb.GetAppRequest),
         route("POST", "/apps/{app_id}/versions", admin.CreateVersion, pb.CreateVersionRequest, 201),
+        route("POST", "/apps/{app_id}/bindings", admin.Bind, pb.BindRequest, 201),
         route("POST", "/apps/{app_id}/keys", admin.CreateKey, pb.CreateKeyRequest, 201),
         route("GET", "/apps/{app_id}/keys", admin.ListKeys, pb.ListKeysRequest),
         route("DELETE", "/apps/{app_id}/keys/{key_id}", admin.RevokeKey, pb.RevokeKeyRequest),
@@ -57,4 +34,9 @@ def admin_routes(engine: Engine, request_bytes: int) -> list[Route]:
         route("POST", "/runs/{run_id}/approve", runs.ApproveRun, runs_pb.ApproveRunRequest),
         route("POST", "/runs/{run_id}/retry", runs.RetryRun, runs_pb.RetryRunRequest, 201),
         route("POST", "/runs/{run_id}/fork", runs.ForkRun, runs_pb.ForkRunRequest, 201),
+        route("GET", "/tools", sources.ListSources, sources_pb.ListSourcesRequest),
+        route("POST", "/tools/{name:path}/try", engine.tool_admin.TryTool, TryToolRequest),
+        route("PUT", "/tools/{name:path}", sources.PutSource, sources_pb.PutSourceRequest),
+        route("GET", "/tools/{name:path}", sources.GetSource, sources_pb.GetSourceRequest),
+        route("DELETE", "/tools/{name:path}", sources.DeleteSource, sources_pb.DeleteSourceRequest),
     ]

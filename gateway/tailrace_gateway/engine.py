@@ -12,10 +12,12 @@ from grpc.aio import AioRpcError, Channel
 
 from tailrace.admin.v1.runs_pb2_grpc import RunAdminServiceStub
 from tailrace.admin.v1.service_pb2_grpc import AdminServiceStub
+from tailrace.admin.v1.tools_pb2_grpc import ToolAdminServiceStub
 from tailrace.forms.v1.service_pb2_grpc import FormServiceStub
 from tailrace.relay.v1.service_pb2_grpc import RelayServiceStub
 from tailrace.runs.v1.service_pb2 import FollowRunRequest, FollowRunResponse, StartRunRequest, StartRunResponse
 from tailrace.runs.v1.service_pb2_grpc import RunServiceStub
+from tailrace.tools.v1.sources_pb2_grpc import SourceServiceStub
 from tailrace.triggers.v1.service_pb2_grpc import TriggerServiceStub
 from tailrace.uploads.v1.service_pb2_grpc import FileServiceStub
 from tailrace_gateway.relay import Relay
@@ -41,6 +43,8 @@ class Engine:
         self.runs = RunServiceStub(channel)
         self.forms = FormServiceStub(channel)
         self.run_admin = RunAdminServiceStub(channel)
+        self.sources = SourceServiceStub(channel)
+        self.tool_admin = ToolAdminServiceStub(channel)
         self.triggers = TriggerServiceStub(channel)
 
     async def start(self, api_key: str, request: StartRunRequest) -> Responses:

@@ -97,5 +97,9 @@ class App:
     document: Document
     warnings: list[Problem] = field(default_factory=list)
 
+    @property
+    def description(self) -> str:
+        return str(self.document.value["app"].get("description") or "")
+
     def line(self, node: Node, inside: Location = ()) -> int:
         return self.document.line((*node.location, "data", *inside) if inside else node.location)

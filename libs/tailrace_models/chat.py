@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -21,6 +21,12 @@ class ChatRequest(Struct, frozen=True):
     """Each has `name`, `description` and `parameters`."""
     schema: Mapping[str, Any] | None = None
     """The JSON Schema that the reply should follow."""
+
+
+class Upload(NamedTuple):
+    name: str
+    mime_type: str
+    content: bytes
 
 
 def is_passing(status: object) -> bool:

@@ -17,7 +17,7 @@ from tailrace.chat import Delta, ModelError, Reply
 from tailrace_models.assembly import Assembly
 from tailrace_models.body import build_body
 from tailrace_models.bridged import BridgedTransport
-from tailrace_models.chat import ChatRequest
+from tailrace_models.chat import ChatRequest, Upload
 from tailrace_models.routing import Route, Router
 from tailrace_rpc import tracing
 from tailrace_settings import Settings
@@ -52,9 +52,29 @@ class Models:
             span.set_attribute("gen_ai.response.finish_reasons", [reply.finish_reason])
             return reply
 
-    async def prepare(self, provider: str, model: str) -> Route:
+    async def post(self, route: Route, path: str, body: dict[str, Any], file: Upload | None = None) -> bytes:
+        """Raises ModelError. For the calls in `specialists.py`, which do not stream."""
+        if route.endpoint.preset.litellm:
+            raise ModelError(
+                f"{route.provider} serves only chat here. Give {route.model} an OpenAI-compatible provider."
+            )
+        attributes = {
+            "gen_ai.operation.name": path,
+            "gen_ai.provider.name": route.provider,
+            "gen_ai.request.model": route.model,
+        }
+        with tracing.span(f"{path} {route.model}", SpanKind.CLIENT, attributes):
+            retry = 0
+            while True:
+                try:
+                    return await self._compatible.post(route.endpoint, path, {"model": route.model, **body}, file)
+                except ModelError as error:
+                    await self._wait_or_raise(error, route, retry, may_retry=True)
+                retry += 1
+
+    async def prepare(self, provider: str, model: str, chat: bool = True) -> Route:
         """Raises NotConfigured. Loads what the first call will need, without holding up the event loop."""
-        route = self.router.route(provider, model)
+        route = self.router.route(provider, model, chat)
         if "tariff" not in vars(route):
             await asyncio.to_thread(lambda: (route.tariff, importlib.import_module("tailrace_models.compatible")))
         return route
@@ -78,15 +98,17 @@ class Models:
                 await self._attempt(route, body, assembly, listener)
                 return assembly.reply(body["messages"], route.tariff.price, started_at)
             except ModelError as error:
-                wait = error.retry_after
-                if wait is None:
-                    wait = min(_FIRST_WAIT * 2**retry, _LONGEST_WAIT) * random.uniform(0.75, 1)
-                spoken = assembly.first_token_at is not None
-                if spoken or not error.passing or retry == self._settings.model_retries or wait > _LONGEST_WAIT:
-                    key = route.endpoint.api_key
-                    raise ModelError(str(error).replace(key, "***") if key else str(error)) from None
-            await asyncio.sleep(wait)
+                await self._wait_or_raise(error, route, retry, may_retry=assembly.first_token_at is None)
             retry += 1
+
+    async def _wait_or_raise(self, error: ModelError, route: Route, retry: int, may_retry: bool) -> None:
+        wait = error.retry_after
+        if wait is None:
+            wait = min(_FIRST_WAIT * 2**retry, _LONGEST_WAIT) * random.uniform(0.75, 1)
+        if not (may_retry and error.passing) or retry == self._settings.model_retries or wait > _LONGEST_WAIT:
+            key = route.endpoint.api_key
+            raise ModelError(str(error).replace(key, "***") if key else str(error)) from None
+        await asyncio.sleep(wait)
 
     async def _attempt(self, route: Route, body: dict[str, Any], assembly: Assembly, listener: Listener | None) -> None:
         def receive(payloads: list[bytes]) -> None:

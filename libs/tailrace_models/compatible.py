@@ -6,8 +6,8 @@ import asyncio
 import functools
 import time
 import urllib.request
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -17,7 +17,7 @@ from yarl import URL
 
 from tailrace.chat import ModelError
 from tailrace_models.assembly import DONE, error_text
-from tailrace_models.chat import is_passing
+from tailrace_models.chat import Upload, is_passing
 from tailrace_models.routing import Endpoint
 from tailrace_models.sse import EventParser
 from tailrace_rpc import tracing
@@ -38,18 +38,35 @@ class CompatibleTransport:
 
     async def stream(self, endpoint: Endpoint, body: dict[str, Any], receive: Callable[[list[bytes]], None]) -> None:
         """Hand over the reply's chunks, as many at a time as the network gives."""
-        headers = {"Content-Type": "application/json", **tracing.headers(), **endpoint.headers}
+        async with self._posting(endpoint, "chat/completions", body) as response:
+            await _read(response, receive)
+
+    async def post(self, endpoint: Endpoint, path: str, body: dict[str, Any], file: Upload | None) -> bytes:
+        """As JSON, or with a file, as a form."""
+        form = aiohttp.FormData(body)
+        if file:
+            form.add_field("file", file.content, filename=file.name, content_type=file.mime_type)
+        async with self._posting(endpoint, path, form if file else body) as response:
+            return await _whole(response)
+
+    @asynccontextmanager
+    async def _posting(
+        self, endpoint: Endpoint, path: str, body: dict[str, Any] | aiohttp.FormData
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        headers, is_json = {**tracing.headers(), **endpoint.headers}, isinstance(body, dict)
+        if is_json:
+            headers.setdefault("Content-Type", "application/json")
         if endpoint.api_key:
             headers.setdefault("Authorization", f"Bearer {endpoint.api_key}")
-        url, proxy = _target(endpoint.base_url)
-        where = f"The model at {url.host}:{url.port}"
+        url, proxy = _target(endpoint.base_url, path)
+        where, data = f"The model at {url.host}:{url.port}", msgspec.json.encode(body) if is_json else body
         try:
             async with self._session.post(
-                url, data=msgspec.json.encode(body), headers=headers, proxy=proxy, allow_redirects=False
+                url, data=data, headers=headers, proxy=proxy, allow_redirects=False
             ) as response:
                 if response.status != 200:
                     raise await _refusal(response, where)
-                await _read(response, receive)
+                yield response
         except aiohttp.SocketTimeoutError:
             raise ModelError(f"{where} sent nothing for {self._silence:g} s.") from None
         except (aiohttp.ClientConnectorError, TimeoutError) as error:
@@ -63,20 +80,17 @@ class CompatibleTransport:
 
 
 @functools.cache
-def _target(base_url: str) -> tuple[URL, str | None]:
+def _target(base_url: str, path: str) -> tuple[URL, str | None]:
     """Where to post, and through which proxy. aiohttp would look for the proxy anew for every call."""
     base = URL(base_url)
-    url = base.with_path(base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions", keep_query=True)
+    url = base.with_path(base.path.rstrip("/").removesuffix("/chat/completions") + f"/{path}", keep_query=True)
     direct = url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host or "")
     return url, None if direct else urllib.request.getproxies().get(url.scheme)
 
 
 async def _read(response: aiohttp.ClientResponse, receive: Callable[[list[bytes]], None]) -> None:
     if response.content_type in ("application/json", "text/html"):  # It did not stream.
-        pieces = []
-        while received := await _more(response):
-            pieces.append(received)
-        return receive([b"".join(pieces), DONE])
+        return receive([await _whole(response), DONE])
     parser = EventParser()
     while received := await _more(response):
         payloads = parser.feed(received)
@@ -84,6 +98,13 @@ async def _read(response: aiohttp.ClientResponse, receive: Callable[[list[bytes]
         if DONE in payloads:
             return await _await_end(response)
     return receive(parser.finish())
+
+
+async def _whole(response: aiohttp.ClientResponse) -> bytes:
+    pieces = []
+    while received := await _more(response):
+        pieces.append(received)
+    return b"".join(pieces)
 
 
 async def _more(response: aiohttp.ClientResponse) -> bytes:

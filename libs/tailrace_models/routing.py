@@ -44,20 +44,21 @@ class Router:
         self._settings = settings
         self._environment = {name: value.strip() for name, value in environment.items() if value.strip()}
         self._providers = {short_name(name): provider for name, provider in settings.providers.items()}
-        self._routes: dict[tuple[str, str], Route] = {}
+        self._routes: dict[tuple[str, str, bool], Route] = {}
 
-    def route(self, provider: str, model: str) -> Route:
-        if (provider, model) not in self._routes:
-            self._routes[provider, model] = self._find(short_name(provider), model)
-        return self._routes[provider, model]
+    def route(self, provider: str, model: str, chat: bool = True) -> Route:
+        """What replaces every model, as TAILRACE_MODEL_NAME does, replaces only those that chat."""
+        if (provider, model, chat) not in self._routes:
+            self._routes[provider, model, chat] = self._find(short_name(provider), model, chat)
+        return self._routes[provider, model, chat]
 
     def available(self) -> list[str]:
         """The providers that have an endpoint of their own."""
         return sorted(name for name in {*PRESETS, *self._providers} if self._own_endpoint(name))
 
-    def _find(self, provider: str, model: str) -> Route:
-        asked = self._model_settings(provider, model)
-        model = self._settings.model_name or model
+    def _find(self, provider: str, model: str, chat: bool) -> Route:
+        asked = self._model_settings(provider, model, chat)
+        model = (chat and self._settings.model_name) or model
         if asked.use:
             target, _, target_model = asked.use.partition("/")
             provider, model = short_name(target), model if target_model in ("", "*") else target_model
@@ -74,11 +75,11 @@ class Router:
             )
         # What the file's model says of itself wins over what its replacement does.
         stated: dict[str, Any] = asked.model_dump(exclude_unset=True)
-        return Route(provider, model, endpoint, self._model_settings(provider, model).model_copy(update=stated))
+        return Route(provider, model, endpoint, self._model_settings(provider, model, chat).model_copy(update=stated))
 
-    def _model_settings(self, provider: str, model: str) -> Model:
+    def _model_settings(self, provider: str, model: str, chat: bool) -> Model:
         models = self._settings.models
-        keys = f"{provider}/{model}", model, f"{provider}/*", "*"
+        keys = f"{provider}/{model}", model, *((f"{provider}/*", "*") if chat else ())
         return next((models[key] for key in keys if key in models), Model())
 
     def _shared_endpoint(self) -> Endpoint | None:

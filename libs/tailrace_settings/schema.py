@@ -54,8 +54,16 @@ class Quota(Section):
     when_passed: Literal["fail", "pause"] = "fail"
 
 
+class FromEnvironment(Section):
+    env: str
+
+
 class AppSettings(Section):
     quota: Quota = Quota()
+    tools: dict[str, str] = {}
+    datasets: dict[str, str] = {}
+    secrets: dict[str, SecretStr | FromEnvironment] = {}
+    assets: dict[str, UserPath] = {}
 
 
 class Provider(Section):
@@ -119,8 +127,19 @@ class Documents(Section):
     processes: PositiveInt = 4
 
 
+class ToolSource(Section):
+    """Its other fields are the config of its kind, which checks them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: Literal["mcp", "openapi", "app"]
+    file: UserPath | None = None
+
+
 class Tools(Section):
     seconds: PositiveFloat = 600
+    depth: PositiveInt = 5
+    sources: dict[str, ToolSource] = {}
 
 
 class Settings(BaseSettings):
@@ -129,6 +148,8 @@ class Settings(BaseSettings):
     )
 
     data_dir: Path = Path(".tailrace")
+    tools_dir: Path | None = None
+    database_url: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     drain_seconds: NonNegativeFloat = 10
@@ -175,6 +196,9 @@ class Settings(BaseSettings):
     @property
     def url(self) -> str:
         return f"http://{self.with_port(self.port)}"
+
+    def of_app(self, app_id: str, name: str) -> AppSettings | None:
+        return self.apps.get(app_id) or self.apps.get(name)
 
     def secret(self, name: Literal["admin_token", "service_token", "encryption_key"]) -> str:
         """The configured secret, or else the one in the data directory, which is generated on first use."""

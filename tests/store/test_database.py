@@ -1,41 +1,47 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import text
 
 from tailrace.executions import Outcome
 from tailrace_engine.core.entries import Attempted, Begun
 from tailrace_engine.store.codec import LARGE_BYTES, Codec
-from tailrace_engine.store.database import open_database
-from tailrace_engine.store.schema import metadata
-from tailrace_engine.store.vault import Vault
+from tailrace_engine.store.schema import SCHEMA
 from tailrace_rpc.refusals import Refusal
 from tailrace_rpc.serving import StartError
+from tailrace_settings import Settings
+from tailrace_store import Vault, open_database
+from tailrace_tools.store.schema import SCHEMA as TOOLS_SCHEMA
 
 
-async def test_the_migrations_give_the_schema_and_commits_are_synced(tmp_path):
+@pytest.mark.parametrize("schema", [SCHEMA, TOOLS_SCHEMA])
+async def test_the_migrations_give_the_schema_and_commits_are_synced(tmp_path, schema):
     def inspect(connection):
         pragmas = [connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("journal_mode", "synchronous")]
-        return compare_metadata(MigrationContext.configure(connection), metadata), pragmas
+        context = MigrationContext.configure(connection, opts={"version_table": schema.version_table})
+        return compare_metadata(context, schema.metadata), pragmas
 
-    with open_database(tmp_path) as database:
+    async with open_database(Settings(data_dir=tmp_path), schema) as database:
         assert await database.write(inspect) == ([], ["wal", 2])
 
 
-def test_one_engine_at_a_time(tmp_path):
-    with open_database(tmp_path), pytest.raises(StartError, match="Another engine"), open_database(tmp_path):
-        pass
+async def test_one_engine_at_a_time(tmp_path):
+    async with (
+        open_database(Settings(data_dir=tmp_path), SCHEMA) as database,
+        database.sole_use("engine") as first,
+        database.sole_use("engine") as second,
+    ):
+        assert (first, second) == (True, False)
 
 
-def test_a_later_format_is_left_alone(tmp_path):
-    with open_database(tmp_path), closing(sqlite3.connect(tmp_path / "tailrace.db")) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(StartError, match="later Tailrace"), open_database(tmp_path):
-        pass
+async def test_a_later_format_is_left_alone(tmp_path):
+    async with open_database(Settings(data_dir=tmp_path), SCHEMA) as database:
+        await database.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(StartError, match="later Tailrace"):
+        async with open_database(Settings(data_dir=tmp_path), SCHEMA):
+            pass
 
 
 def test_another_key_is_named_as_the_cause():

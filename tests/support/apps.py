@@ -66,6 +66,18 @@ def http(url, id="http", **data):
     return node(id, "http-request", method="get", url=url, **data)
 
 
+def tool_node(provider, name, /, id="tool", provider_type="builtin", **parameters):
+    """A parameter is text with references, or with a tuple, a selector."""
+    entries = {
+        key: {"type": "variable", "value": list(value)}
+        if isinstance(value, tuple)
+        else {"type": "mixed", "value": value}
+        for key, value in parameters.items()
+    }
+    names = {"provider_type": provider_type, "provider_id": provider, "provider_name": provider, "tool_name": name}
+    return node(id, "tool", tool_parameters=entries, **names)
+
+
 def code(body, id="code", **outputs):
     """`body` is that of Python's main."""
     source = "def main():\n" + textwrap.indent(body, "    ")

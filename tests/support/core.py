@@ -9,7 +9,7 @@ from tailrace_engine.core.behaviour import Container, Inline, NodeError
 from tailrace_engine.core.entries import Attempted, Begun, Ended, Opened, Streamed
 from tailrace_engine.core.fold import Fold
 
-NO_PORTS = dict.fromkeys(["models", "sandbox", "agents", "ask_seconds", "tools", "files", "limits"])
+NO_PORTS = dict.fromkeys(["models", "sandbox", "agents", "ask_seconds", "tools", "files", "limits", "children"])
 
 
 def compiled(source):

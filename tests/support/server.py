@@ -1,5 +1,6 @@
 """`tailrace serve` in real processes, and a client of it."""
 
+import base64
 import json
 import os
 import signal
@@ -83,6 +84,10 @@ class Server:
     def admin(self, method, path, content=None, **options):
         headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
         return self.http.request(method, f"/admin/v1{path}", content=content, headers=headers, **options)
+
+    def put_source(self, name, kind, content=b"", **config):
+        body = {"kind": kind, "config": config, "content": base64.b64encode(content).decode()}
+        return self.admin("PUT", f"/tools/{name}", json=body)
 
     def add(self, source):
         response = self.admin("POST", "/apps", source)

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from tailrace.tools.v1 import catalog_pb2 as pb
 from tailrace.tools.v1.catalog_pb2_grpc import CatalogServiceStub
-from tailrace_engine.core.behaviour import Need, NodeError
+from tailrace_engine.core.behaviour import NodeError
 from tailrace_engine.tools import Tools
 from tailrace_rpc.channels import Peer
 from tailrace_rpc.serving import Endpoint, serving
 from tailrace_settings import Settings
 from tailrace_tools.builtin.provider import Builtin
 from tailrace_tools.catalog.arguments import checked
+from tailrace_tools.catalog.catalog import Catalog
 from tailrace_tools.catalog.servicer import CatalogServicer
 from tailrace_tools.catalog.tool import Parameter, Result, Tool
 from tailrace_tools.errors import ToolError
@@ -33,14 +34,19 @@ async def peer(tmp_path):
 
 @asynccontextmanager
 async def serving_tool(tmp_path, run, **settings):
-    servicer = CatalogServicer(Settings(data_dir=tmp_path, **settings), [Builtin("own", [Tool("tool", "", [], run)])])
+    catalog = Catalog(Settings(data_dir=tmp_path, **settings))
+    catalog.providers.append(Builtin("own", [Tool("tool", "", [], run)]))
+    servicer = CatalogServicer(catalog)
     peer = Peer(f"unix:{tmp_path}/s", "token")
     async with serving([f"unix:{tmp_path}/s"], [Endpoint(pb.DESCRIPTOR, servicer, "token")], 10_000), peer.channel:
         yield peer
 
 
-def invoke(peer, provider, name, **arguments):
-    return Tools(peer).invoke(("app", "ada"), pb.ToolName(provider=provider, name=name), arguments, "key")
+async def invoke(peer, provider, name, **arguments):
+    response = await Tools(peer).invoke(("app", "ada"), pb.ToolName(provider=provider, name=name), arguments, "key")
+    if response.HasField("failure"):
+        raise NodeError(response.failure.type, response.failure.message)
+    return response.result
 
 
 def check(schema, value):
@@ -57,15 +63,7 @@ async def test_tools_are_described_in_both_spellings_or_else_have_a_fix(peer):
     assert described == [("format", "%Y-%m-%d %H:%M:%S", False), ("timezone", "UTC", False)]
     assert len(every.tools) == 5
     assert "no tool moon. Use one of these: current_time," in no_tool.fix
-    assert "no tool provider other/time/time" in no_provider.fix
-
-
-async def test_a_need_that_is_met_is_not_asked_about_again(peer):
-    tools, met = Tools(peer), [Need("tool", "time/weekday"), Need("tool", "langgenius/time/time/*")]
-    assert [await tools.fix_for(need) for need in met] == ["", ""]
-    assert "no tool provider a/b/c" in await tools.fix_for(Need("tool", "a/b/c/*"))
-    await peer.channel.close()
-    assert [await tools.fix_for(need) for need in met] == ["", ""]
+    assert "the plugin other/time from" in no_provider.fix
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_an_absent_tool_is_a_need_and_stops_the_run_before_it_starts(server):
     source = app(start(), *tools)
     needs = server.admin("POST", "/apps", source).json()["needs"]
     assert [need["name"] for need in needs] == ["acme/a/b/c", "workflow:time/weekday"]
-    assert "no tool provider acme/a/b" in server.add(source).post().json()["message"]
+    assert "Download the plugin acme/a" in server.add(source).post().json()["message"]
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,14 @@ from async_lru import alru_cache
 from grpc.aio import AioRpcError
 
 from tailrace.executions import Values
-from tailrace.strategies import Context, StrategyError
+from tailrace.strategies import StrategyError
+from tailrace.strategies.backend import next_position
 from tailrace.strategies.context import ToolError
 from tailrace.tools.v1 import catalog_pb2 as pb
 from tailrace.tools.v1.catalog_pb2_grpc import CatalogServiceStub
 from tailrace.tools.v1.message_pb2 import Owner
-from tailrace_agents.layers.conversation import Execution
+from tailrace.usage import Usage
+from tailrace_agents.layers.conversation import ExecutionContext
 from tailrace_rpc.channels import Peer
 
 
@@ -22,12 +24,13 @@ class Catalog:
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
         self._stub = CatalogServiceStub(peer.channel)
-        self.describe = alru_cache(maxsize=10_000, ttl=10)(self._describe)
+        self.describe = alru_cache(maxsize=10_000, ttl=2)(self._describe)
 
-    async def invoke(self, context: Context, ids: Execution, tool: pb.ToolName, arguments: Values) -> Values:
+    async def invoke(self, execution: ExecutionContext, tool: pb.ToolName, arguments: Values) -> Values:
         """One step. Gives `text`, `json` and `files`, or raises ToolError."""
+        ids, position = execution.ids, next_position()
 
-        async def perform(position: str) -> Values:
+        async def perform() -> tuple[Values, Usage | None]:
             request = pb.InvokeToolRequest(
                 owner=Owner(app_id=ids.app_id, user=ids.user),
                 name=tool,
@@ -37,17 +40,12 @@ class Catalog:
             try:
                 response = await self._peer.call(self._stub.InvokeTool, request)
             except AioRpcError as error:
-                return {"error": f"tool-execution failed: {error.details()}"}
-            if response.HasField("failure"):
-                return {"error": response.failure.message}
-            given = response.result
-            return {
-                "text": given.text,
-                "json": msgspec.json.decode(given.json or b"[]"),
-                "files": msgspec.json.decode(given.files_json or b"[]"),
-            }
+                return {"error": f"tool-execution failed: {error.details()}"}, None
+            if response.HasField("child"):
+                response = await execution.caller.run_app(position, response.child)
+            return _result(response), msgspec.json.decode(response.usage_json or b"null", type=Usage | None)
 
-        result: Values = await context.step([tool.provider, tool.name, arguments], perform)
+        result: Values = await execution.caller.step(position, [tool.provider, tool.name, arguments], perform)
         if "error" in result:
             raise ToolError(result["error"])
         return result
@@ -61,3 +59,14 @@ class Catalog:
         if not group.tools:
             raise StrategyError(f"The tool {provider}/{name} is absent. {group.fix}")
         return group.tools
+
+
+def _result(response: pb.InvokeToolResponse) -> Values:
+    if response.HasField("failure"):
+        return {"error": response.failure.message}
+    given = response.result
+    return {
+        "text": given.text,
+        "json": msgspec.json.decode(given.json or b"[]"),
+        "files": msgspec.json.decode(given.files_json or b"[]"),
+    }

@@ -18,7 +18,8 @@ from tailrace.chat import ModelError
 from tailrace.executions import Values
 from tailrace.strategies.manifest import check_parameters
 from tailrace_agents.catalog import Catalog
-from tailrace_agents.compositor import Compositor
+from tailrace_agents.compositor import Compositor, Layer
+from tailrace_agents.layers.conversation import ExecutionContext
 from tailrace_agents.layers.model import Model
 from tailrace_agents.layers.table import SHELL_LAYERS, register_layers, register_shell
 from tailrace_agents.registry import Registry
@@ -95,7 +96,7 @@ class AgentServicer:
         answering = asyncio.create_task(answer())
         try:
             async for request in requests:
-                await session.confirm(request.stored)
+                await session.hear(request)
         finally:
             answering.cancel()
 
@@ -125,7 +126,7 @@ class AgentServicer:
         if any(layer.type in SHELL_LAYERS for layer in start.layers):
             await self._why_no_shell()
         layers, context = self._compositor.build(start.layers), strategies.Context(session)
-        session.model = next((layer for layer in layers if isinstance(layer, Model)), None)
+        _connect(session, layers)
         texts: list[str] = []
         outputs: Values = {"json": []}
         async with AsyncExitStack() as scope:
@@ -144,3 +145,11 @@ class AgentServicer:
         for layer in layers:
             outputs |= layer.outputs(text)
         return {"tool_calls": context.rounds} | outputs
+
+
+def _connect(session: Session, layers: list[Layer]) -> None:
+    for layer in layers:
+        if isinstance(layer, Model):
+            session.model = layer
+        elif isinstance(layer, ExecutionContext):
+            layer.caller = session

@@ -16,12 +16,17 @@ from tailrace.chat import Message, Reply
 from tailrace.executions import Log, Values
 from tailrace.strategies import StrategyError
 from tailrace.strategies.backend import Perform
+from tailrace.tools.v1.catalog_pb2 import ChildApp, InvokeToolResponse
 from tailrace_agents.layers.model import Model
 from tailrace_models.client import Listener
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import Context
 
 _OPERATIONS = {"tool": {"gen_ai.operation.name": "execute_tool"}}
+
+
+class _ChildWaits(Exception):
+    pass
 
 
 class Session:
@@ -36,6 +41,7 @@ class Session:
         self._hold = False
         self._suspension: pb.Suspension | None = None
         self._changed = asyncio.Condition()
+        self._children: dict[str, asyncio.Future[pb.ChildReply]] = {}
 
     def add(self, **fields: Any) -> None:
         self._response.updates.add(**fields)
@@ -58,10 +64,22 @@ class Session:
         self._response.updates.append(self.ending)
         return self._response
 
-    async def confirm(self, stored: pb.Stored) -> None:
+    async def hear(self, request: pb.RunAgentRequest) -> None:
+        if request.HasField("child"):
+            if not (waiter := self._children.pop(request.child.position)).done():
+                waiter.set_result(request.child)
+            return
         async with self._changed:
-            self._stored, self._hold = stored.steps, stored.hold
+            self._stored, self._hold = request.stored.steps, request.stored.hold
             self._changed.notify_all()
+
+    async def run_app(self, position: str, app: ChildApp) -> InvokeToolResponse:
+        """From inside a step, which is made again if the app has to wait for a person."""
+        self._children[position] = asyncio.get_running_loop().create_future()
+        self.add(child=pb.ChildCall(position=position, app=app))
+        if not (reply := await self._children[position]).HasField("response"):
+            raise _ChildWaits
+        return reply.response
 
     async def step(self, position: str, request: object, perform: Perform) -> Any:
         digest = _digest(request)
@@ -73,24 +91,10 @@ class Session:
             await self._changed.wait_for(lambda: self._stored >= sent)
         if self._hold or self._suspension is not None:
             await self._suspend(pb.Suspension())
-        self._in_flight += 1
         try:
-            result, usage = await perform()
-            encoded = msgspec.json.encode(result)
-            self.add(
-                step=pb.Step(
-                    position=position,
-                    digest=digest,
-                    result_json=encoded,
-                    usage_json=msgspec.json.encode(usage) if usage else b"",
-                    failed=isinstance(result, dict) and "error" in result,
-                )
-            )
-            self._sent += 1
-        finally:
-            self._in_flight -= 1
-            self._end_if_idle()
-        return msgspec.json.decode(encoded)  # The same as a later invocation will get.
+            return await self._perform(pb.Step(position=position, digest=digest), perform)
+        except _ChildWaits:
+            await self._suspend(pb.Suspension())
 
     async def ask(self, position: str, form: Values) -> Values:
         digest = _digest(form)
@@ -119,6 +123,22 @@ class Session:
         # A name that the model has made up stays out of telemetry.
         known = entry.kind != "tool" or entry.label.removeprefix("CALL ") in self.tool_names
         return tracing.span(entry.label if known else "CALL", SpanKind.INTERNAL, _OPERATIONS.get(entry.kind))
+
+    async def _perform(self, step: pb.Step, perform: Perform) -> Any:
+        self._in_flight += 1
+        try:
+            result, usage = await perform()
+            step.result_json, step.usage_json = (
+                msgspec.json.encode(result),
+                msgspec.json.encode(usage) if usage else b"",
+            )
+            step.failed = isinstance(result, dict) and "error" in result
+            self.add(step=step)
+            self._sent += 1
+        finally:
+            self._in_flight -= 1
+            self._end_if_idle()
+        return msgspec.json.decode(step.result_json)  # The same as a later invocation will get.
 
     def _recall(self, position: str, digest: str) -> bytes | None:
         step = self._recorded.pop(position, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,15 +15,18 @@ from tailrace.agents.v1 import service_pb2 as pb
 from tailrace.agents.v1.service_pb2_grpc import AgentServiceStub
 from tailrace.executions import Log
 from tailrace.strategies.manifest import Manifest
+from tailrace.tools.v1.catalog_pb2 import ChildApp, InvokeToolResponse
 from tailrace.usage import Usage
-from tailrace_engine.core.behaviour import Call, Need, NodeError
+from tailrace_engine.core.behaviour import Call, Need, NodeError, Suspended
 from tailrace_engine.core.entries import Note
 from tailrace_engine.remote import Remote
-from tailrace_rpc.auth import Metadata
 from tailrace_rpc.channels import Peer
 
 _logs = msgspec.json.Decoder(Log)
 _usages = msgspec.json.Decoder(Usage)
+
+
+RunChild = Callable[[ChildApp, Call, str], Awaitable[InvokeToolResponse]]
 
 
 class Installed(NamedTuple):
@@ -54,47 +58,86 @@ class Agents:
         names = ", ".join(manifest.identity.name for manifest in installed.manifests)
         return f"Install its package, put it in agents.strategies_dir, or use one of these: {names}."
 
-    async def run(self, start: pb.Start, call: Call) -> tuple[str, pb.Update]:
-        """The text, and the update that ended the call. Raises NodeError."""
+    async def run(self, start: pb.Start, call: Call, run_child: RunChild) -> tuple[str, pb.Update]:
+        """The text, and the update that ended the call. Raises NodeError, and Suspended if an app of its waits."""
         try:
-            return await self._remote.peer.persist(lambda metadata: self._converse(start, call, metadata))
+            return await self._remote.peer.persist(
+                lambda metadata: _Exchange(self._stub.RunAgent(metadata=metadata), call, run_child).run(start)
+            )
         except AioRpcError as error:
             raise self._remote.failed(error) from None
-
-    async def _converse(self, start: pb.Start, call: Call, metadata: Metadata) -> tuple[str, pb.Update]:
-        request, speech, steps = pb.RunAgentRequest(start=start), _Speech(call), 0
-        for note in call.diary.notes:
-            request.start.recorded.add(
-                position=note.position, digest=note.digest, result_json=note.result_json.encode()
-            )
-        stream = self._stub.RunAgent(metadata=metadata)
-        try:
-            await _write(stream, request)
-            async for response in stream:
-                known = steps
-                for update in response.updates:
-                    match update.WhichOneof("kind"):
-                        case "text":
-                            speech.add(update.text)
-                        case "log_json":
-                            call.log(_logs.decode(update.log_json))
-                        case "step":
-                            call.note(_note(update.step))
-                            steps += 1
-                        case _:
-                            return "".join(speech.texts), update
-                if steps > known:
-                    await _write(
-                        stream, pb.RunAgentRequest(stored=pb.Stored(steps=steps, hold=not await call.settled()))
-                    )
-        finally:
-            stream.cancel()
-        raise NodeError("AgentServiceError", "agent-strategy ended the call without a result.")
 
     async def _describe(self) -> Installed:
         response = await self._remote.peer.call(self._stub.Describe, pb.DescribeRequest())
         manifests = [msgspec.json.decode(manifest, type=Manifest) for manifest in response.manifests_json]
         return Installed(manifests, dict(response.absent_layers))
+
+
+class _Exchange:
+    """One call of RunAgent."""
+
+    def __init__(
+        self, stream: StreamStreamCall[pb.RunAgentRequest, pb.RunAgentResponse], call: Call, run_child: RunChild
+    ) -> None:
+        self._stream = stream
+        self._call = call
+        self._run_child = run_child
+        self._speech = _Speech(call)
+        self._steps = 0
+        self._writing = asyncio.Lock()
+        self._children: list[asyncio.Task[None]] = []
+        self._waits: Suspended | None = None
+
+    async def run(self, start: pb.Start) -> tuple[str, pb.Update]:
+        request = pb.RunAgentRequest(start=start)
+        for note in self._call.diary.notes:
+            request.start.recorded.add(
+                position=note.position, digest=note.digest, result_json=note.result_json.encode()
+            )
+        try:
+            await self._write(request)
+            last = await self._listen()
+        finally:
+            self._stream.cancel()
+            for task in self._children:
+                task.cancel()
+        if self._waits and last.HasField("suspension"):
+            raise self._waits
+        return "".join(self._speech.texts), last
+
+    async def _listen(self) -> pb.Update:
+        async for response in self._stream:
+            known = self._steps
+            for update in response.updates:
+                match update.WhichOneof("kind"):
+                    case "text":
+                        self._speech.add(update.text)
+                    case "log_json":
+                        self._call.log(_logs.decode(update.log_json))
+                    case "step":
+                        self._call.note(_note(update.step))
+                        self._steps += 1
+                    case "child":
+                        self._children.append(asyncio.create_task(self._answer(update.child)))
+                    case _:
+                        return update
+            if self._steps > known:
+                stored = pb.Stored(steps=self._steps, hold=not await self._call.settled())
+                await self._write(pb.RunAgentRequest(stored=stored))
+        raise NodeError("AgentServiceError", "agent-strategy ended the call without a result.")
+
+    async def _answer(self, asked: pb.ChildCall) -> None:
+        reply = pb.ChildReply(position=asked.position)
+        try:
+            reply.response.CopyFrom(await self._run_child(asked.app, self._call, asked.position))
+        except Suspended as waits:
+            self._waits = self._waits or waits
+        await self._write(pb.RunAgentRequest(child=reply))
+
+    async def _write(self, request: pb.RunAgentRequest) -> None:
+        async with self._writing:
+            with suppress(asyncio.InvalidStateError, AioRpcError):  # The call is over, and reading it tells how.
+                await self._stream.write(request)
 
 
 class _Speech:
@@ -117,13 +160,6 @@ class _Speech:
         self._diverged = self._diverged or not text.startswith(repeated)
         if not self._diverged and len(text) > len(repeated):
             self._call.stream([text[len(repeated) :]])
-
-
-async def _write(
-    stream: StreamStreamCall[pb.RunAgentRequest, pb.RunAgentResponse], request: pb.RunAgentRequest
-) -> None:
-    with suppress(asyncio.InvalidStateError, AioRpcError):  # The call is over, and reading it tells how.
-        await stream.write(request)
 
 
 def _note(step: pb.Step) -> Note:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -16,6 +16,7 @@ from tailrace_dsl.features import FileUpload
 from tailrace_dsl.fields import Shape, Text
 from tailrace_dsl.problems import problems_in
 from tailrace_dsl.signatures import outputs_of, reads_of
+from tailrace_engine.bindings import Binder, Bindings
 from tailrace_engine.core.behaviour import Behaviour, Doubt, Need
 from tailrace_engine.core.forms import FORM_NODE
 from tailrace_engine.core.masking import Secrets
@@ -44,6 +45,7 @@ class Program:
     conversation_variables: list[dsl.Variable]
     vetted: Sequence[tuple[Behaviour, str, int]]
     """The nodes that other services check, with their ids and lines."""
+    binder: Binder
 
     @property
     def is_chat(self) -> bool:
@@ -88,9 +90,12 @@ class _Defaults(Shape):
     default_value: list[_Default] = []
 
 
-def compile_app(source: bytes, ports: Mapping[str, object]) -> Program:
-    """Raises InvalidApp."""
-    return _Compiler(dsl.load_app(source), ports).program()
+def compile_app(
+    source: bytes, ports: Mapping[str, object], bindings_for: Callable[[str], Bindings] = lambda name: Bindings()
+) -> Program:
+    """Raises InvalidApp. `bindings_for` takes the app's name."""
+    app = dsl.load_app(source)
+    return _Compiler(app, ports, Binder(bindings_for(app.name))).program()
 
 
 async def reviewed(program: Program) -> Program:
@@ -110,16 +115,20 @@ def problem_of(doubt: Doubt, node_id: str, line: int) -> dsl.Problem:
 
 
 class _Compiler:
-    def __init__(self, app: dsl.App, ports: Mapping[str, object]) -> None:
+    def __init__(self, app: dsl.App, ports: Mapping[str, object], binder: Binder) -> None:
         self._app = app
-        self._ports = {**ports, "variable_types": dict(_variable_types(app))}
+        self._binder = binder
+        self._ports = {**ports, "binder": binder, "variable_types": dict(_variable_types(app))}
         self._problems: list[dsl.Problem] = []
         self._warnings = list(app.warnings)
         self._needs: dict[Need, tuple[str, int]] = {}
         self._vetted: list[tuple[Behaviour, str, int]] = []
-        secrets = [variable for variable in app.environment_variables if variable.value_type == "secret"]
-        self._secrets = [secret.value for secret in secrets if secret.value]
-        self._blank_secrets = {("env", secret.name) for secret in secrets if not secret.value}
+        texts = [one for one in app.environment_variables if one.value_type in ("secret", "string")]
+        bound = {one.name: value for one in texts if (value := binder.get("secret", one.name))}
+        secrets = {one.name: one.value for one in texts if one.value_type == "secret"} | bound
+        self._environment = {one.name: one.value for one in app.environment_variables} | bound
+        self._secrets = [value for value in secrets.values() if value]
+        self._blank_secrets = {("env", name) for name, value in secrets.items() if not value}
 
     def program(self) -> Program:
         app = self._app
@@ -133,7 +142,7 @@ class _Compiler:
             graph,
             answers=app.mode != "workflow" or "answer" in types,
             has_forms=FORM_NODE in types,
-            environment={variable.name: variable.value for variable in app.environment_variables},
+            environment=self._environment,
             secrets=Secrets(self._secrets) if self._secrets else None,
         )
         blank = Start(StartConfig(), node=app.graph.nodes[0])  # For a trigger that is only an unmet need.
@@ -151,6 +160,7 @@ class _Compiler:
             warnings,
             app.conversation_variables,
             self._vetted,
+            self._binder,
         )
 
     def _graph(self, graph: dsl.Graph) -> Graph:

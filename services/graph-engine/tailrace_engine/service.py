@@ -8,9 +8,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from tailrace.admin.v1 import runs_pb2 as run_admin_pb
 from tailrace.admin.v1 import service_pb2 as admin_pb
+from tailrace.admin.v1 import tools_pb2 as tool_admin_pb
 from tailrace.forms.v1 import service_pb2 as forms_pb
 from tailrace.relay.v1 import service_pb2 as relay_pb
 from tailrace.runs.v1 import service_pb2 as runs_pb
+from tailrace.tools.v1 import sources_pb2 as sources_pb
 from tailrace.triggers.v1 import service_pb2 as triggers_pb
 from tailrace.uploads.v1 import service_pb2 as uploads_pb
 from tailrace_engine.agents import Agents
@@ -21,12 +23,14 @@ from tailrace_engine.api.forms import FormServicer
 from tailrace_engine.api.relay import RelayServicer
 from tailrace_engine.api.run_admin import RunAdminServicer
 from tailrace_engine.api.runs import RunServicer
+from tailrace_engine.api.tools import SourceServicer, ToolAdminServicer
 from tailrace_engine.api.triggers import TriggerServicer, WebhookUrls
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.layers.quota import Ledger
 from tailrace_engine.layers.stack import layer_stack
 from tailrace_engine.needs import Needs
 from tailrace_engine.running.attachments import Attachments
+from tailrace_engine.running.children import Children
 from tailrace_engine.running.commands import Commands
 from tailrace_engine.running.forks import Forks
 from tailrace_engine.running.live import Surroundings
@@ -35,15 +39,15 @@ from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.starting import Starter
 from tailrace_engine.running.timers import Timers
 from tailrace_engine.sandbox import Sandbox
-from tailrace_engine.store.database import open_database
+from tailrace_engine.store.schema import SCHEMA
 from tailrace_engine.store.stores import Stores
-from tailrace_engine.store.vault import Vault
 from tailrace_engine.tools import Tools
 from tailrace_files import Storage
 from tailrace_models import Models
 from tailrace_rpc.channels import Peer
-from tailrace_rpc.serving import Endpoint, serving
+from tailrace_rpc.serving import Endpoint, StartError, serving
 from tailrace_settings import Settings
+from tailrace_store import Vault, open_database
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +56,10 @@ log = logging.getLogger(__name__)
 async def host(settings: Settings) -> AsyncIterator[None]:
     """Left in the ordinary way, it drains first. Cancelled, it stops at once."""
     async with AsyncExitStack() as stack:
-        stores = Stores(stack.enter_context(open_database(settings.data_dir)), Vault(settings.secret("encryption_key")))
+        database = await stack.enter_async_context(open_database(settings, SCHEMA))
+        if not await stack.enter_async_context(database.sole_use("engine")):
+            raise StartError(f"Another engine is using {settings.data_dir}. Stop it, or choose another --data-dir.")
+        stores = Stores(database, Vault(settings.secret("encryption_key")))
         models = Models(settings)
         stack.push_async_callback(models.close)
         peers = [
@@ -62,6 +69,7 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         for peer in peers:
             await stack.enter_async_context(peer.channel)
         engine = _Engine(settings, stores, models, Sandbox(peers[0]), Tools(peers[1]), Agents(peers[2]))
+        await engine.catalog.follow_settings()
         await Recovery(engine.runs, engine.starter).begin()
 
         addresses = [settings.engine_address, *([settings.with_port(settings.grpc_port)] if settings.grpc_port else [])]
@@ -83,38 +91,46 @@ class _Engine:
     ) -> None:
         self.settings = settings
         self.storage = Storage(settings)
-        self.catalog = Catalog(
-            stores.apps,
-            {
-                "models": models,
-                "sandbox": sandbox,
-                "tools": tools,
-                "files": self.storage,
-                "limits": settings.limits,
-                "agents": agents,
-                "ask_seconds": settings.agents.ask_seconds,
-            },
-        )
-        self.needs = Needs(settings, models, sandbox, tools, agents)
+        self.tools = tools
+        ports = {
+            "models": models,
+            "sandbox": sandbox,
+            "tools": tools,
+            "files": self.storage,
+            "limits": settings.limits,
+            "agents": agents,
+            "ask_seconds": settings.agents.ask_seconds,
+        }
+        self.catalog = Catalog(settings, stores.apps, ports)
+        self.needs = Needs(settings, self.catalog, models, sandbox, tools, agents)
         ledger, attachments = Ledger(settings, stores.runs), Attachments(self.storage, tools)
         self.runs = Runs(
             self.catalog, ledger, Surroundings(stores, layer_stack(settings, ledger), settings.limits.value_bytes)
         )
         self.starter = Starter(self.runs, self.needs, ledger, attachments)
         self.commands = Commands(self.runs, attachments)
+        # Nodes start runs, and runs are made of nodes. Nothing is compiled before this port is there.
+        self.children = ports["children"] = Children(
+            settings.tools, self.catalog, self.runs, self.starter, self.commands, attachments
+        )
         self.timers = Timers(settings, stores, self.catalog, self.starter, self.commands)
 
     def endpoints(self) -> list[Endpoint]:
         catalog, runs, starter, commands = self.catalog, self.runs, self.starter, self.commands
         admin_token, service_token = self.settings.secret("admin_token"), self.settings.secret("service_token")
         callers, urls = Callers(catalog, runs, admin_token), WebhookUrls(self.settings)
+        sources = SourceServicer(self.tools, catalog)
         return [
+            Endpoint(sources_pb.DESCRIPTOR, sources, admin_token),
+            Endpoint(tool_admin_pb.DESCRIPTOR, ToolAdminServicer(self.tools, self.children), admin_token),
             Endpoint(runs_pb.DESCRIPTOR, RunServicer(catalog, callers, runs, starter, commands), token=None),
             Endpoint(forms_pb.DESCRIPTOR, FormServicer(callers, commands), token=None),
             Endpoint(uploads_pb.DESCRIPTOR, FileServicer(catalog, self.storage), token=None),
             Endpoint(relay_pb.DESCRIPTOR, RelayServicer(catalog, starter), service_token),
             Endpoint(triggers_pb.DESCRIPTOR, TriggerServicer(catalog, starter, self.storage, urls), service_token),
-            Endpoint(admin_pb.DESCRIPTOR, AdminServicer(catalog, runs.stores.apps, self.needs, urls), admin_token),
+            Endpoint(
+                admin_pb.DESCRIPTOR, AdminServicer(catalog, runs.stores.apps, self.needs, urls, sources), admin_token
+            ),
             Endpoint(
                 run_admin_pb.DESCRIPTOR, RunAdminServicer(runs, commands, Forks(catalog, runs, starter)), admin_token
             ),

@@ -4,39 +4,59 @@ from __future__ import annotations
 
 import logging
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
-from tailrace.tools.v1 import catalog_pb2, documents_pb2, http_pb2
+from tailrace.tools.v1 import catalog_pb2, documents_pb2, http_pb2, sources_pb2
 from tailrace_files import Storage
+from tailrace_models import Models
 from tailrace_rpc.channels import Peer
 from tailrace_rpc.serving import Endpoint, serving
 from tailrace_settings import Settings
+from tailrace_store import Vault, open_database
+from tailrace_tools.apps import open_app
 from tailrace_tools.builtin import time, webscraper
 from tailrace_tools.builtin.code import Code
 from tailrace_tools.builtin.provider import Builtin
+from tailrace_tools.catalog.admin import SourceServicer
+from tailrace_tools.catalog.catalog import Catalog
 from tailrace_tools.catalog.servicer import CatalogServicer
+from tailrace_tools.catalog.source import Kind
+from tailrace_tools.catalog.sources import Sources
 from tailrace_tools.documents.pool import Pool
 from tailrace_tools.documents.servicer import DocumentServicer
 from tailrace_tools.http.servicer import HttpServicer
+from tailrace_tools.store.schema import SCHEMA
+from tailrace_tools.store.sources import SourceStore
 
 log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
 async def host(settings: Settings) -> AsyncIterator[None]:
-    storage, token = Storage(settings), settings.secret("service_token")
-    sandbox = Peer(settings.sandbox_address, token)
-    async with (
-        sandbox.channel,
-        aclosing(HttpServicer(settings, storage)) as http,
-        aclosing(Pool(settings)) as readers,
-    ):
-        providers = [Builtin("time", time.TOOLS), Code(sandbox), Builtin("webscraper", webscraper.tools(http, readers))]
+    # What the operator has installed may be kept apart from the data of runs, and has a key of its own then.
+    home = settings.model_copy(update={"data_dir": settings.tools_dir or settings.data_dir})
+    storage, token, models = Storage(settings), settings.secret("service_token"), Models(settings)
+    sandbox, catalog = Peer(settings.sandbox_address, token), Catalog(settings)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(models.close)
+        await stack.enter_async_context(sandbox.channel)
+        database, vault = (
+            await stack.enter_async_context(open_database(home, SCHEMA)),
+            Vault(home.secret("encryption_key")),
+        )
+        http = await stack.enter_async_context(aclosing(HttpServicer(settings, storage)))
+        readers = await stack.enter_async_context(aclosing(Pool(settings)))
+        builtin = [Builtin("time", time.TOOLS), Code(sandbox), Builtin("webscraper", webscraper.tools(http, readers))]
+        kinds: dict[str, Kind] = {"app": open_app}
+        sources = await stack.enter_async_context(aclosing(Sources(settings, SourceStore(database, vault), kinds)))
+        catalog.providers += [*builtin, sources]
+        admin = SourceServicer(catalog, sources, [provider.name for provider in builtin], settings.tools.seconds)
         endpoints = [
             Endpoint(http_pb2.DESCRIPTOR, http, token),
             Endpoint(documents_pb2.DESCRIPTOR, DocumentServicer(storage, readers), token),
-            Endpoint(catalog_pb2.DESCRIPTOR, CatalogServicer(settings, providers), token),
+            Endpoint(catalog_pb2.DESCRIPTOR, CatalogServicer(catalog), token),
+            Endpoint(sources_pb2.DESCRIPTOR, admin, token),
         ]
-        async with serving([settings.tools_address], endpoints, settings.limits.request_bytes):
-            log.info("Apps may call public addresses%s.", settings.egress_allow and f", and {settings.egress_allow}")
-            yield
+        await stack.enter_async_context(serving([settings.tools_address], endpoints, settings.limits.request_bytes))
+        log.info("Apps may call public addresses%s.", settings.egress_allow and f", and {settings.egress_allow}")
+        yield

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctailrace/admin/v1/runs.proto\x12\x11tailrace.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x96\x01\n\nRunSummary\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x61pp_id\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x0e\n\x06status\x18\x04 \x01(\t\x12\r\n\x05steps\x18\x05 \x01(\x05\x12\x0e\n\x06tokens\x18\x06 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x82\x01\n\x04Step\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\r\n\x05round\x18\x04 \x03(\x05\x12\x0e\n\x06status\x18\x05 \x01(\t\x12\x0f\n\x07seconds\x18\x06 \x01(\x01\x12\x0e\n\x06tokens\x18\x07 \x01(\x05\x12\x0c\n\x04note\x18\x08 \x01(\t\"P\n\x0fListRunsRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\t\x12\r\n\x05limit\x18\x04 \x01(\x05\"?\n\x10ListRunsResponse\x12+\n\x04runs\x18\x01 \x03(\x0b\x32\x1d.tailrace.admin.v1.RunSummary\"$\n\x12\x44\x65scribeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x88\x01\n\x13\x44\x65scribeRunResponse\x12*\n\x03run\x18\x01 \x01(\x0b\x32\x1d.tailrace.admin.v1.RunSummary\x12\x0c\n\x04note\x18\x02 \x01(\t\x12&\n\x05steps\x18\x03 \x03(\x0b\x32\x17.tailrace.admin.v1.Step\x12\x0f\n\x07omitted\x18\x04 \x01(\x05\"#\n\x11\x41pproveRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x14\n\x12\x41pproveRunResponse\"!\n\x0fRetryRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\"\n\x10RetryRunResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"^\n\x0e\x46orkRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\n\n\x02\x61t\x18\x02 \x01(\t\x12\x13\n\x0binputs_json\x18\x03 \x01(\t\x12\r\n\x05query\x18\x04 \x01(\t\x12\x0c\n\x04\x66ile\x18\x05 \x01(\t\"!\n\x0f\x46orkRunResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t2\xc6\x03\n\x0fRunAdminService\x12S\n\x08ListRuns\x12\".tailrace.admin.v1.ListRunsRequest\x1a#.tailrace.admin.v1.ListRunsResponse\x12\\\n\x0b\x44\x65scribeRun\x12%.tailrace.admin.v1.DescribeRunRequest\x1a&.tailrace.admin.v1.DescribeRunResponse\x12Y\n\nApproveRun\x12$.tailrace.admin.v1.ApproveRunRequest\x1a%.tailrace.admin.v1.ApproveRunResponse\x12S\n\x08RetryRun\x12\".tailrace.admin.v1.RetryRunRequest\x1a#.tailrace.admin.v1.RetryRunResponse\x12P\n\x07\x46orkRun\x12!.tailrace.admin.v1.ForkRunRequest\x1a\".tailrace.admin.v1.ForkRunResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ctailrace/admin/v1/runs.proto\x12\x11tailrace.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\x01\n\nRunSummary\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x61pp_id\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x0e\n\x06status\x18\x04 \x01(\t\x12\r\n\x05steps\x18\x05 \x01(\x05\x12\x0e\n\x06tokens\x18\x06 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\tparent_id\x18\x08 \x01(\t\"\x82\x01\n\x04Step\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\r\n\x05round\x18\x04 \x03(\x05\x12\x0e\n\x06status\x18\x05 \x01(\t\x12\x0f\n\x07seconds\x18\x06 \x01(\x01\x12\x0e\n\x06tokens\x18\x07 \x01(\x05\x12\x0c\n\x04note\x18\x08 \x01(\t\"P\n\x0fListRunsRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\t\x12\r\n\x05limit\x18\x04 \x01(\x05\"?\n\x10ListRunsResponse\x12+\n\x04runs\x18\x01 \x03(\x0b\x32\x1d.tailrace.admin.v1.RunSummary\"$\n\x12\x44\x65scribeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x88\x01\n\x13\x44\x65scribeRunResponse\x12*\n\x03run\x18\x01 \x01(\x0b\x32\x1d.tailrace.admin.v1.RunSummary\x12\x0c\n\x04note\x18\x02 \x01(\t\x12&\n\x05steps\x18\x03 \x03(\x0b\x32\x17.tailrace.admin.v1.Step\x12\x0f\n\x07omitted\x18\x04 \x01(\x05\"#\n\x11\x41pproveRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x14\n\x12\x41pproveRunResponse\"!\n\x0fRetryRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\"\n\x10RetryRunResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"^\n\x0e\x46orkRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\n\n\x02\x61t\x18\x02 \x01(\t\x12\x13\n\x0binputs_json\x18\x03 \x01(\t\x12\r\n\x05query\x18\x04 \x01(\t\x12\x0c\n\x04\x66ile\x18\x05 \x01(\t\"!\n\x0f\x46orkRunResponse\x12\x0e\n\x06run_id\x18\x01 \x01(\t2\xc6\x03\n\x0fRunAdminService\x12S\n\x08ListRuns\x12\".tailrace.admin.v1.ListRunsRequest\x1a#.tailrace.admin.v1.ListRunsResponse\x12\\\n\x0b\x44\x65scribeRun\x12%.tailrace.admin.v1.DescribeRunRequest\x1a&.tailrace.admin.v1.DescribeRunResponse\x12Y\n\nApproveRun\x12$.tailrace.admin.v1.ApproveRunRequest\x1a%.tailrace.admin.v1.ApproveRunResponse\x12S\n\x08RetryRun\x12\".tailrace.admin.v1.RetryRunRequest\x1a#.tailrace.admin.v1.RetryRunResponse\x12P\n\x07\x46orkRun\x12!.tailrace.admin.v1.ForkRunRequest\x1a\".tailrace.admin.v1.ForkRunResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,29 +33,29 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tailrace.admin.v1.runs_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RUNSUMMARY']._serialized_start=85
-  _globals['_RUNSUMMARY']._serialized_end=235
-  _globals['_STEP']._serialized_start=238
-  _globals['_STEP']._serialized_end=368
-  _globals['_LISTRUNSREQUEST']._serialized_start=370
-  _globals['_LISTRUNSREQUEST']._serialized_end=450
-  _globals['_LISTRUNSRESPONSE']._serialized_start=452
-  _globals['_LISTRUNSRESPONSE']._serialized_end=515
-  _globals['_DESCRIBERUNREQUEST']._serialized_start=517
-  _globals['_DESCRIBERUNREQUEST']._serialized_end=553
-  _globals['_DESCRIBERUNRESPONSE']._serialized_start=556
-  _globals['_DESCRIBERUNRESPONSE']._serialized_end=692
-  _globals['_APPROVERUNREQUEST']._serialized_start=694
-  _globals['_APPROVERUNREQUEST']._serialized_end=729
-  _globals['_APPROVERUNRESPONSE']._serialized_start=731
-  _globals['_APPROVERUNRESPONSE']._serialized_end=751
-  _globals['_RETRYRUNREQUEST']._serialized_start=753
-  _globals['_RETRYRUNREQUEST']._serialized_end=786
-  _globals['_RETRYRUNRESPONSE']._serialized_start=788
-  _globals['_RETRYRUNRESPONSE']._serialized_end=822
-  _globals['_FORKRUNREQUEST']._serialized_start=824
-  _globals['_FORKRUNREQUEST']._serialized_end=918
-  _globals['_FORKRUNRESPONSE']._serialized_start=920
-  _globals['_FORKRUNRESPONSE']._serialized_end=953
-  _globals['_RUNADMINSERVICE']._serialized_start=956
-  _globals['_RUNADMINSERVICE']._serialized_end=1410
+  _globals['_RUNSUMMARY']._serialized_end=254
+  _globals['_STEP']._serialized_start=257
+  _globals['_STEP']._serialized_end=387
+  _globals['_LISTRUNSREQUEST']._serialized_start=389
+  _globals['_LISTRUNSREQUEST']._serialized_end=469
+  _globals['_LISTRUNSRESPONSE']._serialized_start=471
+  _globals['_LISTRUNSRESPONSE']._serialized_end=534
+  _globals['_DESCRIBERUNREQUEST']._serialized_start=536
+  _globals['_DESCRIBERUNREQUEST']._serialized_end=572
+  _globals['_DESCRIBERUNRESPONSE']._serialized_start=575
+  _globals['_DESCRIBERUNRESPONSE']._serialized_end=711
+  _globals['_APPROVERUNREQUEST']._serialized_start=713
+  _globals['_APPROVERUNREQUEST']._serialized_end=748
+  _globals['_APPROVERUNRESPONSE']._serialized_start=750
+  _globals['_APPROVERUNRESPONSE']._serialized_end=770
+  _globals['_RETRYRUNREQUEST']._serialized_start=772
+  _globals['_RETRYRUNREQUEST']._serialized_end=805
+  _globals['_RETRYRUNRESPONSE']._serialized_start=807
+  _globals['_RETRYRUNRESPONSE']._serialized_end=841
+  _globals['_FORKRUNREQUEST']._serialized_start=843
+  _globals['_FORKRUNREQUEST']._serialized_end=937
+  _globals['_FORKRUNRESPONSE']._serialized_start=939
+  _globals['_FORKRUNRESPONSE']._serialized_end=972
+  _globals['_RUNADMINSERVICE']._serialized_start=975
+  _globals['_RUNADMINSERVICE']._serialized_end=1429
 # @@protoc_insertion_point(module_scope)

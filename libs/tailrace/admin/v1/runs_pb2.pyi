@@ -32,6 +32,7 @@ class RunSummary(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    PARENT_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     app_id: _builtins.str
     user: _builtins.str
@@ -39,6 +40,8 @@ class RunSummary(_message.Message):
     """"running", "paused", "succeeded", "partial-succeeded", "failed" or "stopped"."""
     steps: _builtins.int
     tokens: _builtins.int
+    parent_id: _builtins.str
+    """The run that called this one as a tool, if any."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -51,10 +54,11 @@ class RunSummary(_message.Message):
         steps: _builtins.int = ...,
         tokens: _builtins.int = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        parent_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["app_id", b"app_id", "create_time", b"create_time", "id", b"id", "status", b"status", "steps", b"steps", "tokens", b"tokens", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["app_id", b"app_id", "create_time", b"create_time", "id", b"id", "parent_id", b"parent_id", "status", b"status", "steps", b"steps", "tokens", b"tokens", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

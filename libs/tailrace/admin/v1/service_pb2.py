@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftailrace/admin/v1/service.proto\x12\x11tailrace.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"U\n\x07Problem\x12\x10\n\x08severity\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0b\n\x03\x66ix\x18\x03 \x01(\t\x12\x0c\n\x04line\x18\x04 \x01(\x05\x12\x0c\n\x04node\x18\x05 \x01(\t\"K\n\x04Need\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0b\n\x03\x66ix\x18\x03 \x01(\t\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x0c\n\x04line\x18\x05 \x01(\x05\"o\n\x03\x41pp\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04mode\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"V\n\x07Version\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"R\n\x03Key\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"!\n\x0f\x43heckAppRequest\x12\x0e\n\x06source\x18\x01 \x01(\x0c\"\x92\x01\n\x10\x43heckAppResponse\x12,\n\x08problems\x18\x01 \x03(\x0b\x32\x1a.tailrace.admin.v1.Problem\x12&\n\x05needs\x18\x02 \x03(\x0b\x32\x17.tailrace.admin.v1.Need\x12(\n\x06inputs\x18\x03 \x03(\x0b\x32\x18.tailrace.admin.v1.Input\"5\n\x05Input\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x10\n\x08required\x18\x03 \x01(\x08\"\"\n\x10\x43reateAppRequest\x12\x0e\n\x06source\x18\x01 \x01(\x0c\"\xfd\x01\n\x11\x43reateAppResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61pi_key\x18\x02 \x01(\t\x12&\n\x05needs\x18\x03 \x03(\x0b\x32\x17.tailrace.admin.v1.Need\x12,\n\x08problems\x18\x04 \x03(\x0b\x32\x1a.tailrace.admin.v1.Problem\x12\x44\n\x08webhooks\x18\x05 \x03(\x0b\x32\x32.tailrace.admin.v1.CreateAppResponse.WebhooksEntry\x1a/\n\rWebhooksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"6\n\x14\x43reateVersionRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\x0c\"\x9a\x01\n\x15\x43reateVersionResponse\x12+\n\x07version\x18\x01 \x01(\x0b\x32\x1a.tailrace.admin.v1.Version\x12&\n\x05needs\x18\x02 \x03(\x0b\x32\x17.tailrace.admin.v1.Need\x12,\n\x08problems\x18\x03 \x03(\x0b\x32\x1a.tailrace.admin.v1.Problem\"\x11\n\x0fListAppsRequest\"8\n\x10ListAppsResponse\x12$\n\x04\x61pps\x18\x01 \x03(\x0b\x32\x16.tailrace.admin.v1.App\"\x1f\n\rGetAppRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\"\xff\x01\n\x0eGetAppResponse\x12#\n\x03\x61pp\x18\x01 \x01(\x0b\x32\x16.tailrace.admin.v1.App\x12,\n\x08versions\x18\x02 \x03(\x0b\x32\x1a.tailrace.admin.v1.Version\x12&\n\x05needs\x18\x03 \x03(\x0b\x32\x17.tailrace.admin.v1.Need\x12\x41\n\x08webhooks\x18\x04 \x03(\x0b\x32/.tailrace.admin.v1.GetAppResponse.WebhooksEntry\x1a/\n\rWebhooksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\"\n\x10\x43reateKeyRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\"I\n\x11\x43reateKeyResponse\x12#\n\x03key\x18\x01 \x01(\x0b\x32\x16.tailrace.admin.v1.Key\x12\x0f\n\x07\x61pi_key\x18\x02 \x01(\t\"!\n\x0fListKeysRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\"8\n\x10ListKeysResponse\x12$\n\x04keys\x18\x01 \x03(\x0b\x32\x16.tailrace.admin.v1.Key\"2\n\x10RevokeKeyRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\x12\x0e\n\x06key_id\x18\x02 \x01(\t\"\x13\n\x11RevokeKeyResponse2\xc8\x05\n\x0c\x41\x64minService\x12S\n\x08\x43heckApp\x12\".tailrace.admin.v1.CheckAppRequest\x1a#.tailrace.admin.v1.CheckAppResponse\x12V\n\tCreateApp\x12#.tailrace.admin.v1.CreateAppRequest\x1a$.tailrace.admin.v1.CreateAppResponse\x12\x62\n\rCreateVersion\x12\'.tailrace.admin.v1.CreateVersionRequest\x1a(.tailrace.admin.v1.CreateVersionResponse\x12S\n\x08ListApps\x12\".tailrace.admin.v1.ListAppsRequest\x1a#.tailrace.admin.v1.ListAppsResponse\x12M\n\x06GetApp\x12 .tailrace.admin.v1.GetAppRequest\x1a!.tailrace.admin.v1.GetAppResponse\x12V\n\tCreateKey\x12#.tailrace.admin.v1.CreateKeyRequest\x1a$.tailrace.admin.v1.CreateKeyResponse\x12S\n\x08ListKeys\x12\".tailrace.admin.v1.ListKeysRequest\x1a#.tailrace.admin.v1.ListKeysResponse\x12V\n\tRevokeKey\x12#.tailrace.admin.v1.RevokeKeyRequest\x1a$.tailrace.admin.v1.RevokeKeyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftailrace/admin/v1/service.proto\x12\x11tailrace.admin.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"U\n\x07Problem\x12\x10\n\x08severity\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0b\n\x03\x66ix\x18\x03 \x01(\t\x12\x0c\n\x04line\x18\x04 \x01(\x05\x12\x0c\n\x04node\x18\x05 \x01(\t\"K\n\x04Need\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0b\n\x03\x66ix\x18\x03 \x01(\t\x12\x0c\n\x04node\x18\x04 \x01(\t\x12\x0c\n\x04line\x18\x05 \x01(\x05\"o\n\x03\x41pp\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04mode\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"V\n\x07Version\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x05\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"R\n\x03Key\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"!\n\x0f\x43heckAppRequest\x12\x0e\n\x06source\x18\x01 \x01(\x0c\"\x92\x01\n\x10\x43heckAppResponse\x12,\n\x08problems\x18\x01 \x03(\x0b\x32\x1a.tailrace.admin.v1.Problem\x12&\n\x05needs\x18\x02 \x03(\x0b\x32\x17.tailrace.admin.v1.Need\x12(\n\x06inputs\x18\x03 \x03(\x0b\x32\x18.tailrace.admin.v1.Input\"5\n\x05Input\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x10\n\x08required\x18\x03 \x01(\x08\"\"\n\x10\x43reateAppRequest\x12\x0e\n\x06source\x18\x01 \x01(\x0c\"\xfd\x01\n\x11\x43reateAppResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61pi_key\x18\x02 \x01(\t\x12&\n\x05needs\x18\x03 \x03(\x0b\x32\x17.tailrace.admin.v1.Need\x12,\n\x08problems\x18\x04 \x03(\x0b\x32\x1a.tailrace.admin.v1.Problem\x12\x44\n\x08webhooks\x18\x05 \x03(\x0b\x32\x32.tailrace.admin.v1.CreateAppResponse.WebhooksEntry\x1a/\n\rWebhooksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"6\n\x14\x43reateVersionRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\x0c\"\x9a\x01\n\x15\x43reateVersionResponse\x12+\n\x07version\x18\x01 \x01(\x0b\x32\x1a.tailrace.admin.v1.Version\x12&\n\x05needs\x18\x02 \x03(\x0b\x32\x17.tailrace.admin.v1.Need\x12,\n\x08problems\x18\x03 \x03(\x0b\x32\x1a.tailrace.admin.v1.Problem\"H\n\x0b\x42indRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\r\n\x05value\x18\x04 \x01(\t\"c\n\x0c\x42indResponse\x12+\n\x07version\x18\x01 \x01(\x0b\x32\x1a.tailrace.admin.v1.Version\x12&\n\x05needs\x18\x02 \x03(\x0b\x32\x17.tailrace.admin.v1.Need\"\x11\n\x0fListAppsRequest\"8\n\x10ListAppsResponse\x12$\n\x04\x61pps\x18\x01 \x03(\x0b\x32\x16.tailrace.admin.v1.App\"\x1f\n\rGetAppRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\"\xff\x01\n\x0eGetAppResponse\x12#\n\x03\x61pp\x18\x01 \x01(\x0b\x32\x16.tailrace.admin.v1.App\x12,\n\x08versions\x18\x02 \x03(\x0b\x32\x1a.tailrace.admin.v1.Version\x12&\n\x05needs\x18\x03 \x03(\x0b\x32\x17.tailrace.admin.v1.Need\x12\x41\n\x08webhooks\x18\x04 \x03(\x0b\x32/.tailrace.admin.v1.GetAppResponse.WebhooksEntry\x1a/\n\rWebhooksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\"\n\x10\x43reateKeyRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\"I\n\x11\x43reateKeyResponse\x12#\n\x03key\x18\x01 \x01(\x0b\x32\x16.tailrace.admin.v1.Key\x12\x0f\n\x07\x61pi_key\x18\x02 \x01(\t\"!\n\x0fListKeysRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\"8\n\x10ListKeysResponse\x12$\n\x04keys\x18\x01 \x03(\x0b\x32\x16.tailrace.admin.v1.Key\"2\n\x10RevokeKeyRequest\x12\x0e\n\x06\x61pp_id\x18\x01 \x01(\t\x12\x0e\n\x06key_id\x18\x02 \x01(\t\"\x13\n\x11RevokeKeyResponse2\x91\x06\n\x0c\x41\x64minService\x12S\n\x08\x43heckApp\x12\".tailrace.admin.v1.CheckAppRequest\x1a#.tailrace.admin.v1.CheckAppResponse\x12V\n\tCreateApp\x12#.tailrace.admin.v1.CreateAppRequest\x1a$.tailrace.admin.v1.CreateAppResponse\x12\x62\n\rCreateVersion\x12\'.tailrace.admin.v1.CreateVersionRequest\x1a(.tailrace.admin.v1.CreateVersionResponse\x12G\n\x04\x42ind\x12\x1e.tailrace.admin.v1.BindRequest\x1a\x1f.tailrace.admin.v1.BindResponse\x12S\n\x08ListApps\x12\".tailrace.admin.v1.ListAppsRequest\x1a#.tailrace.admin.v1.ListAppsResponse\x12M\n\x06GetApp\x12 .tailrace.admin.v1.GetAppRequest\x1a!.tailrace.admin.v1.GetAppResponse\x12V\n\tCreateKey\x12#.tailrace.admin.v1.CreateKeyRequest\x1a$.tailrace.admin.v1.CreateKeyResponse\x12S\n\x08ListKeys\x12\".tailrace.admin.v1.ListKeysRequest\x1a#.tailrace.admin.v1.ListKeysResponse\x12V\n\tRevokeKey\x12#.tailrace.admin.v1.RevokeKeyRequest\x1a$.tailrace.admin.v1.RevokeKeyResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -62,28 +62,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CREATEVERSIONREQUEST']._serialized_end=1121
   _globals['_CREATEVERSIONRESPONSE']._serialized_start=1124
   _globals['_CREATEVERSIONRESPONSE']._serialized_end=1278
-  _globals['_LISTAPPSREQUEST']._serialized_start=1280
-  _globals['_LISTAPPSREQUEST']._serialized_end=1297
-  _globals['_LISTAPPSRESPONSE']._serialized_start=1299
-  _globals['_LISTAPPSRESPONSE']._serialized_end=1355
-  _globals['_GETAPPREQUEST']._serialized_start=1357
-  _globals['_GETAPPREQUEST']._serialized_end=1388
-  _globals['_GETAPPRESPONSE']._serialized_start=1391
-  _globals['_GETAPPRESPONSE']._serialized_end=1646
+  _globals['_BINDREQUEST']._serialized_start=1280
+  _globals['_BINDREQUEST']._serialized_end=1352
+  _globals['_BINDRESPONSE']._serialized_start=1354
+  _globals['_BINDRESPONSE']._serialized_end=1453
+  _globals['_LISTAPPSREQUEST']._serialized_start=1455
+  _globals['_LISTAPPSREQUEST']._serialized_end=1472
+  _globals['_LISTAPPSRESPONSE']._serialized_start=1474
+  _globals['_LISTAPPSRESPONSE']._serialized_end=1530
+  _globals['_GETAPPREQUEST']._serialized_start=1532
+  _globals['_GETAPPREQUEST']._serialized_end=1563
+  _globals['_GETAPPRESPONSE']._serialized_start=1566
+  _globals['_GETAPPRESPONSE']._serialized_end=1821
   _globals['_GETAPPRESPONSE_WEBHOOKSENTRY']._serialized_start=1018
   _globals['_GETAPPRESPONSE_WEBHOOKSENTRY']._serialized_end=1065
-  _globals['_CREATEKEYREQUEST']._serialized_start=1648
-  _globals['_CREATEKEYREQUEST']._serialized_end=1682
-  _globals['_CREATEKEYRESPONSE']._serialized_start=1684
-  _globals['_CREATEKEYRESPONSE']._serialized_end=1757
-  _globals['_LISTKEYSREQUEST']._serialized_start=1759
-  _globals['_LISTKEYSREQUEST']._serialized_end=1792
-  _globals['_LISTKEYSRESPONSE']._serialized_start=1794
-  _globals['_LISTKEYSRESPONSE']._serialized_end=1850
-  _globals['_REVOKEKEYREQUEST']._serialized_start=1852
-  _globals['_REVOKEKEYREQUEST']._serialized_end=1902
-  _globals['_REVOKEKEYRESPONSE']._serialized_start=1904
-  _globals['_REVOKEKEYRESPONSE']._serialized_end=1923
-  _globals['_ADMINSERVICE']._serialized_start=1926
-  _globals['_ADMINSERVICE']._serialized_end=2638
+  _globals['_CREATEKEYREQUEST']._serialized_start=1823
+  _globals['_CREATEKEYREQUEST']._serialized_end=1857
+  _globals['_CREATEKEYRESPONSE']._serialized_start=1859
+  _globals['_CREATEKEYRESPONSE']._serialized_end=1932
+  _globals['_LISTKEYSREQUEST']._serialized_start=1934
+  _globals['_LISTKEYSREQUEST']._serialized_end=1967
+  _globals['_LISTKEYSRESPONSE']._serialized_start=1969
+  _globals['_LISTKEYSRESPONSE']._serialized_end=2025
+  _globals['_REVOKEKEYREQUEST']._serialized_start=2027
+  _globals['_REVOKEKEYREQUEST']._serialized_end=2077
+  _globals['_REVOKEKEYRESPONSE']._serialized_start=2079
+  _globals['_REVOKEKEYRESPONSE']._serialized_end=2098
+  _globals['_ADMINSERVICE']._serialized_start=2101
+  _globals['_ADMINSERVICE']._serialized_end=2886
 # @@protoc_insertion_point(module_scope)

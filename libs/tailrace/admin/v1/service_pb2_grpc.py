@@ -53,6 +53,11 @@ class AdminServiceStub:
                 request_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionRequest.SerializeToString,
                 response_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionResponse.FromString,
                 _registered_method=True)
+        self.Bind = channel.unary_unary(
+                '/tailrace.admin.v1.AdminService/Bind',
+                request_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.BindRequest.SerializeToString,
+                response_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.BindResponse.FromString,
+                _registered_method=True)
         self.ListApps = channel.unary_unary(
                 '/tailrace.admin.v1.AdminService/ListApps',
                 request_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.ListAppsRequest.SerializeToString,
@@ -103,6 +108,13 @@ class AdminServiceServicer:
 
     def CreateVersion(self, request, context):
         """Stores a file as an app's next version. Runs in flight keep theirs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Bind(self, request, context):
+        """Gives a name in an app's file a meaning here. It makes a new version, and later versions keep the binding.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -160,6 +172,11 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.CreateVersion,
                     request_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionRequest.FromString,
                     response_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionResponse.SerializeToString,
+            ),
+            'Bind': grpc.unary_unary_rpc_method_handler(
+                    servicer.Bind,
+                    request_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.BindRequest.FromString,
+                    response_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.BindResponse.SerializeToString,
             ),
             'ListApps': grpc.unary_unary_rpc_method_handler(
                     servicer.ListApps,
@@ -272,6 +289,33 @@ class AdminService:
             '/tailrace.admin.v1.AdminService/CreateVersion',
             tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionRequest.SerializeToString,
             tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Bind(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tailrace.admin.v1.AdminService/Bind',
+            tailrace_dot_admin_dot_v1_dot_service__pb2.BindRequest.SerializeToString,
+            tailrace_dot_admin_dot_v1_dot_service__pb2.BindResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -26,6 +26,8 @@ class AdminServiceStub:
     """Stores a file as version 1 of a new app, with one API key."""
     CreateVersion: _aio.UnaryUnaryMultiCallable[_service_pb2.CreateVersionRequest, _service_pb2.CreateVersionResponse]
     """Stores a file as an app's next version. Runs in flight keep theirs."""
+    Bind: _aio.UnaryUnaryMultiCallable[_service_pb2.BindRequest, _service_pb2.BindResponse]
+    """Gives a name in an app's file a meaning here. It makes a new version, and later versions keep the binding."""
     ListApps: _aio.UnaryUnaryMultiCallable[_service_pb2.ListAppsRequest, _service_pb2.ListAppsResponse]
     """Lists every app, oldest first."""
     GetApp: _aio.UnaryUnaryMultiCallable[_service_pb2.GetAppRequest, _service_pb2.GetAppResponse]
@@ -67,6 +69,14 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_service_pb2.CreateVersionRequest, _abc.Awaitable[_service_pb2.CreateVersionResponse]],
     ) -> _abc.Awaitable[_service_pb2.CreateVersionResponse]:
         """Stores a file as an app's next version. Runs in flight keep theirs."""
+
+    @_abc_1.abstractmethod
+    def Bind(
+        self,
+        request: _service_pb2.BindRequest,
+        context: _aio.ServicerContext[_service_pb2.BindRequest, _abc.Awaitable[_service_pb2.BindResponse]],
+    ) -> _abc.Awaitable[_service_pb2.BindResponse]:
+        """Gives a name in an app's file a meaning here. It makes a new version, and later versions keep the binding."""
 
     @_abc_1.abstractmethod
     def ListApps(

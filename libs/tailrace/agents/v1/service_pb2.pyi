@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from tailrace.tools.v1 import catalog_pb2 as _catalog_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -87,27 +88,31 @@ Global___DescribeResponse: _TypeAlias = DescribeResponse  # noqa: Y015
 
 @_typing.final
 class RunAgentRequest(_message.Message):
-    """The first request starts the agent, and the others confirm its steps."""
+    """The first request starts the agent, and the others confirm its steps and answer its calls of apps."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     START_FIELD_NUMBER: _builtins.int
     STORED_FIELD_NUMBER: _builtins.int
+    CHILD_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def start(self) -> Global___Start: ...
     @_builtins.property
     def stored(self) -> Global___Stored: ...
+    @_builtins.property
+    def child(self) -> Global___ChildReply: ...
     def __init__(
         self,
         *,
         start: Global___Start | None = ...,
         stored: Global___Stored | None = ...,
+        child: Global___ChildReply | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "start", b"start", "stored", b"stored"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["child", b"child", "kind", b"kind", "start", b"start", "stored", b"stored"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "start", b"start", "stored", b"stored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["child", b"child", "kind", b"kind", "start", b"start", "stored", b"stored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start", "stored"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start", "stored", "child"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -293,7 +298,7 @@ Global___RunAgentResponse: _TypeAlias = RunAgentResponse  # noqa: Y015
 
 @_typing.final
 class Update(_message.Message):
-    """One thing that happened. After one of the last three kinds, the caller ends the call."""
+    """One thing that happened. After a suspension, outputs or a failure, the caller ends the call."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -303,6 +308,7 @@ class Update(_message.Message):
     SUSPENSION_FIELD_NUMBER: _builtins.int
     OUTPUTS_JSON_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    CHILD_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The next piece of the agent's text."""
     log_json: _builtins.bytes
@@ -315,6 +321,8 @@ class Update(_message.Message):
     def suspension(self) -> Global___Suspension: ...
     @_builtins.property
     def failure(self) -> Global___Failure: ...
+    @_builtins.property
+    def child(self) -> Global___ChildCall: ...
     def __init__(
         self,
         *,
@@ -324,16 +332,70 @@ class Update(_message.Message):
         suspension: Global___Suspension | None = ...,
         outputs_json: _builtins.bytes = ...,
         failure: Global___Failure | None = ...,
+        child: Global___ChildCall | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "kind", b"kind", "log_json", b"log_json", "outputs_json", b"outputs_json", "step", b"step", "suspension", b"suspension", "text", b"text"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["child", b"child", "failure", b"failure", "kind", b"kind", "log_json", b"log_json", "outputs_json", b"outputs_json", "step", b"step", "suspension", b"suspension", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "kind", b"kind", "log_json", b"log_json", "outputs_json", b"outputs_json", "step", b"step", "suspension", b"suspension", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["child", b"child", "failure", b"failure", "kind", b"kind", "log_json", b"log_json", "outputs_json", b"outputs_json", "step", b"step", "suspension", b"suspension", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text", "log_json", "step", "suspension", "outputs_json", "failure"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["text", "log_json", "step", "suspension", "outputs_json", "failure", "child"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Update: _TypeAlias = Update  # noqa: Y015
+
+@_typing.final
+class ChildCall(_message.Message):
+    """Asks the caller to run an app as a tool."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSITION_FIELD_NUMBER: _builtins.int
+    APP_FIELD_NUMBER: _builtins.int
+    position: _builtins.str
+    """Of the step that the result becomes."""
+    @_builtins.property
+    def app(self) -> _catalog_pb2.ChildApp: ...
+    def __init__(
+        self,
+        *,
+        position: _builtins.str = ...,
+        app: _catalog_pb2.ChildApp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["app", b"app"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "position", b"position"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChildCall: _TypeAlias = ChildCall  # noqa: Y015
+
+@_typing.final
+class ChildReply(_message.Message):
+    """The answer to a ChildCall."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSITION_FIELD_NUMBER: _builtins.int
+    RESPONSE_FIELD_NUMBER: _builtins.int
+    position: _builtins.str
+    @_builtins.property
+    def response(self) -> _catalog_pb2.InvokeToolResponse:
+        """Absent if the app waits for a person. The agent must then suspend, and ask again when it is next run."""
+
+    def __init__(
+        self,
+        *,
+        position: _builtins.str = ...,
+        response: _catalog_pb2.InvokeToolResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["response", b"response"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["position", b"position", "response", b"response"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChildReply: _TypeAlias = ChildReply  # noqa: Y015
 
 @_typing.final
 class Suspension(_message.Message):
@@ -345,7 +407,7 @@ class Suspension(_message.Message):
     DIGEST_FIELD_NUMBER: _builtins.int
     FORM_JSON_FIELD_NUMBER: _builtins.int
     position: _builtins.str
-    """Of the step that the person's answer becomes. Empty if it waits for approval of a quota."""
+    """Of the step that the person's answer becomes. Empty if it waits for approval of a quota, or for an app."""
     digest: _builtins.str
     form_json: _builtins.bytes
     """A JSON object with "content", "fields" and "actions"."""

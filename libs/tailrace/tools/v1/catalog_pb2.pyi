@@ -86,25 +86,66 @@ class Tool(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
+    APP_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     @_builtins.property
     def name(self) -> Global___ToolName: ...
     @_builtins.property
     def parameters(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolParameter]: ...
+    @_builtins.property
+    def app(self) -> Global___ChildApp:
+        """Set if the tool is an app. Its inputs are empty."""
+
     def __init__(
         self,
         *,
         name: Global___ToolName | None = ...,
         description: _builtins.str = ...,
         parameters: _abc.Iterable[Global___ToolParameter] | None = ...,
+        app: Global___ChildApp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "name", b"name"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "name", b"name", "parameters", b"parameters"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "description", b"description", "name", b"name", "parameters", b"parameters"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Tool: _TypeAlias = Tool  # noqa: Y015
+
+@_typing.final
+class ChildApp(_message.Message):
+    """An app to run as a tool. No service calls the engine, so the caller is asked to."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    APP_ID_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    INPUTS_JSON_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name of its source of tools."""
+    app_id: _builtins.str
+    source: _builtins.bytes
+    """A DSL file."""
+    inputs_json: _builtins.bytes
+    """A JSON object."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        app_id: _builtins.str = ...,
+        source: _builtins.bytes = ...,
+        inputs_json: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["app_id", b"app_id", "source", b"source", "which", b"which"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["app_id", b"app_id", "inputs_json", b"inputs_json", "name", b"name", "source", b"source", "which", b"which"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_which: _TypeAlias = _typing.Literal["app_id", "source"]  # noqa: Y015
+    _WhichOneofArgType_which: _TypeAlias = _typing.Literal["which", b"which"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_which) -> _WhichOneofReturnType_which | None: ...
+
+Global___ChildApp: _TypeAlias = ChildApp  # noqa: Y015
 
 @_typing.final
 class ToolGroup(_message.Message):
@@ -219,21 +260,25 @@ class ToolResult(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     JSON_FIELD_NUMBER: _builtins.int
     FILES_JSON_FIELD_NUMBER: _builtins.int
+    VARIABLES_JSON_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     json: _builtins.bytes
     """A JSON array of the objects that it gave. May be empty."""
     files_json: _builtins.bytes
     """A JSON array of the files that it made. May be empty."""
+    variables_json: _builtins.bytes
+    """A JSON object with more outputs for a tool node. May be empty."""
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         json: _builtins.bytes = ...,
         files_json: _builtins.bytes = ...,
+        variables_json: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files_json", b"files_json", "json", b"json", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files_json", b"files_json", "json", b"json", "text", b"text", "variables_json", b"variables_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -247,21 +292,31 @@ class InvokeToolResponse(_message.Message):
 
     RESULT_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    CHILD_FIELD_NUMBER: _builtins.int
+    USAGE_JSON_FIELD_NUMBER: _builtins.int
+    usage_json: _builtins.bytes
+    """A tailrace.usage.Usage as JSON, if the tool called models."""
     @_builtins.property
     def result(self) -> Global___ToolResult: ...
     @_builtins.property
     def failure(self) -> _message_pb2.Failure: ...
+    @_builtins.property
+    def child(self) -> Global___ChildApp:
+        """The caller must run this, and what it gives is the result."""
+
     def __init__(
         self,
         *,
         result: Global___ToolResult | None = ...,
         failure: _message_pb2.Failure | None = ...,
+        child: Global___ChildApp | None = ...,
+        usage_json: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "outcome", b"outcome", "result", b"result"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["child", b"child", "failure", b"failure", "outcome", b"outcome", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "outcome", b"outcome", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["child", b"child", "failure", b"failure", "outcome", b"outcome", "result", b"result", "usage_json", b"usage_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_outcome: _TypeAlias = _typing.Literal["result", "failure"]  # noqa: Y015
+    _WhichOneofReturnType_outcome: _TypeAlias = _typing.Literal["result", "failure", "child"]  # noqa: Y015
     _WhichOneofArgType_outcome: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_outcome) -> _WhichOneofReturnType_outcome | None: ...
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,6 +12,9 @@ from tailrace.executions import Values
 from tailrace.files import File
 from tailrace.strategies import Context
 from tailrace_agents.compositor import Layer
+
+if TYPE_CHECKING:
+    from tailrace_agents.session import Session
 
 
 class Execution(Struct):
@@ -24,6 +28,9 @@ class Execution(Struct):
 
 class ExecutionContext(Layer):
     """Ids for other layers. The model can set none of them."""
+
+    caller: Session
+    """Set before any layer is entered."""
 
     def __init__(self, config: Execution) -> None:
         self.ids = config

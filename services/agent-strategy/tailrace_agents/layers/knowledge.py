@@ -35,7 +35,7 @@ class KnowledgeBase(Layer):
     def __init__(self, config: Config, execution: ExecutionContext, *, catalog: Catalog) -> None:
         self._sets = config.knowledge
         self._offered = {one.name: one for one in config.knowledge if one.mode == "generated_query"}
-        self._ids = execution.ids
+        self._execution = execution
         self._catalog = catalog
 
     async def enter(self, context: Context, scope: AsyncExitStack) -> None:
@@ -66,7 +66,7 @@ class KnowledgeBase(Layer):
     async def _search(self, context: Context, chosen: KnowledgeSet, query: str) -> str:
         tools = [ToolName(provider="knowledge", name=dataset) for dataset in chosen.datasets]
         results = await asyncio.gather(
-            *(self._catalog.invoke(context, self._ids, tool, {"query": query}) for tool in tools)
+            *(self._catalog.invoke(self._execution, tool, {"query": query}) for tool in tools)
         )
         passages = [
             str(passage.get("content", ""))[:_PASSAGE_CHARACTERS] for result in results for passage in result["json"]

@@ -56,7 +56,7 @@ class Tools(Layer):
             # The model sets only what it was offered, whatever else it names.
             arguments = {one.name: arguments[one.name] for one in offered if one.name in arguments} | binding.fixed
             arguments = {key: value for key, value in arguments.items() if value is not None}
-            result = await self._catalog.invoke(context, self._execution.ids, described.name, arguments)
+            result = await self._catalog.invoke(self._execution, described.name, arguments)
             self._execution.files += result["files"]
             return _observation(result)
 

@@ -11,6 +11,7 @@ from grpc import StatusCode
 from tailrace.admin.v1 import service_pb2 as pb
 from tailrace_dsl import InvalidApp, Problem
 from tailrace_engine.api.encoding import timestamp
+from tailrace_engine.api.tools import SourceServicer
 from tailrace_engine.api.triggers import WebhookUrls
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.compiler import Program
@@ -21,7 +22,10 @@ from tailrace_rpc.refusals import Refusal, detail
 
 
 class AdminServicer:
-    def __init__(self, catalog: Catalog, store: AppStore, needs: Needs, webhooks: WebhookUrls) -> None:
+    def __init__(
+        self, catalog: Catalog, store: AppStore, needs: Needs, webhooks: WebhookUrls, sources: SourceServicer
+    ) -> None:
+        self._sources = sources
         self._webhooks = webhooks
         self._catalog = catalog
         self._store = store
@@ -52,8 +56,14 @@ class AdminServicer:
     async def CreateVersion(self, request: pb.CreateVersionRequest, context: Context) -> pb.CreateVersionResponse:
         with refusing_invalid_apps():
             version, program = await self._catalog.create_version(request.app_id, request.source)
+        await self._sources.refresh(request.app_id)
         needs = await self._unmet(request.app_id, program)
         return pb.CreateVersionResponse(version=_version(version), needs=needs, problems=_problems(program.warnings))
+
+    async def Bind(self, request: pb.BindRequest, context: Context) -> pb.BindResponse:
+        with refusing_invalid_apps():
+            version, program = await self._catalog.bind(request.app_id, request.kind, request.name, request.value)
+        return pb.BindResponse(version=_version(version), needs=await self._unmet(request.app_id, program))
 
     async def ListApps(self, request: pb.ListAppsRequest, context: Context) -> pb.ListAppsResponse:
         return pb.ListAppsResponse(apps=map(_app, await self._store.apps()))

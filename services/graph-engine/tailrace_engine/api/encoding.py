@@ -83,7 +83,7 @@ class Encoder(Generic[Response]):
         if not self._introduced:
             self._introduced = True
             run, header = response.run, self._header
-            run.id, run.app_id, run.version_id, run.user, run.conversation_id, created_at = header
+            run.id, run.app_id, run.version_id, run.user, run.conversation_id, created_at, _ = header
             run.kind, run.mode = kind_of(self._program), self._program.mode
             set_time(run.create_time, created_at)
         return response

@@ -70,6 +70,7 @@ def _summary(summary: Summary) -> pb.RunSummary:
         steps=summary.steps,
         tokens=min(summary.tokens, _LARGEST_COUNT),
         create_time=timestamp(header.created_at),
+        parent_id=header.parent_id,
     )
 
 

@@ -105,6 +105,16 @@ class Call(Protocol):
     def idempotency_key(self) -> str:
         """The same when an attempt is made again after a crash or a failure."""
 
+    @property
+    def run_id(self) -> str: ...
+
+    @property
+    def retries(self) -> int: ...
+
+    @property
+    def stopped(self) -> bool:
+        """Once it is cancelled: whether the node is over, and not only interrupted until its run is recovered."""
+
     def stream(self, texts: list[str], reasoning: bool = False) -> None:
         """Send the next pieces of the `text` output, or of the reasoning, which an empty piece ends."""
 

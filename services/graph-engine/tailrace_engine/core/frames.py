@@ -45,6 +45,11 @@ class Job(Execution):
     form: Form | None = None
     diary: Diary | None = None
 
+    @property
+    def is_agent(self) -> bool:
+        """Its model calls are counted one by one, and not by its outcome."""
+        return self.diary is not None and self.diary.start is not None
+
     def open_diary(self) -> Diary:
         self.diary = self.diary or Diary()
         return self.diary

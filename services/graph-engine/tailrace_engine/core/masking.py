@@ -37,6 +37,7 @@ _FIELDS_WITH_VALUES: dict[type[Struct], tuple[str, ...]] = {
 
 class Secrets:
     def __init__(self, secrets: Iterable[str]) -> None:
+        self.values = secrets = list(secrets)
         # Inside an object or array, a secret is written into text with JSON's or Python's escapes.
         spellings = {
             form

@@ -210,7 +210,7 @@ class Scheduler:
                 edges += [(target, False) for _, target in step.edges]
 
     def _attempted(self, job: Job, outcome: Outcome, at: float) -> None:
-        if outcome.usage is not None and job.diary is None:  # An agent's calls were counted one by one.
+        if outcome.usage is not None and not job.is_agent:
             self._spend(job.container, outcome.usage)
         recourse, failure = job.node.recourse, outcome.failure
         if failure is None:

@@ -29,7 +29,7 @@ class Spent:
 
 
 def quota_of(settings: Settings, app_id: str, app_name: str) -> Quota:
-    own = settings.apps.get(app_id) or settings.apps.get(app_name)
+    own = settings.of_app(app_id, app_name)
     return settings.quota.model_copy(update=own.quota.model_dump(exclude_unset=True)) if own else settings.quota
 
 

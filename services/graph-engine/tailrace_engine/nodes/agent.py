@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 from grpc.aio import AioRpcError
@@ -16,14 +16,18 @@ from tailrace.usage import Usage
 from tailrace_dsl.agents import Equipment
 from tailrace_dsl.fields import Shape, Text
 from tailrace_engine.agents import Agents
+from tailrace_engine.bindings import Binder
 from tailrace_engine.core.behaviour import Call, Doubt, Need, NodeError, Resumable, Suspended, keeping
 from tailrace_engine.core.diary import Diary
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.core.text import Template, require
-from tailrace_engine.nodes.agent_layers import SHELL, Composition
+from tailrace_engine.nodes.agent_layers import SHELL, Composition, bound
 from tailrace_engine.nodes.agent_tools import Binding, Entry
 from tailrace_engine.nodes.model import Memory, model_needs, recall
 from tailrace_models import Models
+
+if TYPE_CHECKING:
+    from tailrace_engine.running.children import Children
 
 _entries = TypeAdapter(list[Entry])
 
@@ -67,7 +71,10 @@ class Config(Shape):
 
 
 class Agent(Resumable):
-    def __init__(self, config: Config, *, agents: Agents, models: Models, ask_seconds: float) -> None:
+    def __init__(
+        self, config: Config, *, agents: Agents, models: Models, ask_seconds: float, children: Children, binder: Binder
+    ) -> None:
+        self._children = children
         self._config, self._agents, self._models = config, agents, models
         self._ask_seconds = ask_seconds
         parameters = config.agent_parameters
@@ -79,8 +86,8 @@ class Agent(Resumable):
         self._tools = {
             name: [one.model_dump(include=shown) for one in entries if one.enabled] for name, entries in listed.items()
         }
-        bindings = [Binding(entry) for entries in listed.values() for entry in entries if entry.enabled]
-        self._composition = Composition(config.equipment, bindings, self._model)
+        bindings = [Binding(entry, binder) for entries in listed.values() for entry in entries if entry.enabled]
+        self._composition = Composition(bound(config.equipment, binder), bindings, self._model)
         self._strategy = Need("strategy", f"{config.agent_strategy_provider_name}/{config.agent_strategy_name}")
         of_models = [need for choice in choices for need in model_needs(choice["provider"], choice["model"])]
         self.needs = [self._strategy, *of_models, *self._composition.needs()]
@@ -110,7 +117,7 @@ class Agent(Resumable):
         request = pb.Start.FromString(start)
         with keeping(Outcome(inputs=msgspec.json.decode(request.parameters_json))) as outcome:
             try:
-                text, last = await self._agents.run(request, call)
+                text, last = await self._agents.run(request, call, self._children.run)
             finally:
                 outcome.usage = sum((note.usage for note in call.diary.notes if note.usage), Usage())
             if last.HasField("failure"):

@@ -10,6 +10,7 @@ from tailrace.agents.v1.service_pb2 import Layer
 from tailrace.executions import Values
 from tailrace.files import files_in
 from tailrace_dsl.agents import Equipment
+from tailrace_engine.bindings import Binder
 from tailrace_engine.core.behaviour import Call, Need, Turn
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.core.text import as_text
@@ -76,6 +77,17 @@ class Composition:
                 {"needs_approval": bool(self._shell and self._shell.entry.requires_approval)},
                 runtime="runtime",
             )
+
+
+def bound(equipment: Equipment, binder: Binder) -> Equipment:
+    knowledge = [
+        one.model_copy(update={"datasets": [binder.local("dataset", name) for name in one.datasets]})
+        for one in equipment.knowledge
+    ]
+    assets = [
+        one.model_copy(update={"content": binder.get("asset", one.name) or one.content}) for one in equipment.assets
+    ]
+    return equipment.model_copy(update={"knowledge": knowledge, "assets": assets})
 
 
 def _layer(type_id: str, config: Values, **dependencies: str) -> Layer:

@@ -8,6 +8,7 @@ from pydantic import AliasChoices, Field
 
 from tailrace.executions import Values
 from tailrace_dsl.fields import Shape, Text
+from tailrace_engine.bindings import Binder
 from tailrace_engine.core.behaviour import Need
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.nodes import tool
@@ -30,13 +31,13 @@ class Entry(Shape):
 
 
 class Binding:
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Entry, binder: Binder) -> None:
         self.entry = entry
         chosen = {name: value for name, value in entry.parameters.items() if not _is_automatic(value)}
         fixed = {name: _unwrapped(value) for name, value in (chosen | entry.settings).items()}
         names = entry.model_dump(include={"provider_name", "provider_id"})
         config = tool.Config.model_validate({**names, "provider_type": entry.type, "tool_parameters": fixed})
-        self.provider = config.provider
+        self.provider = binder.local("tool", config.provider)
         self.need = Need("tool", f"{self.provider}/{entry.tool_name or '*'}")
         self._arguments = tool.Arguments(config.tool_parameters)
         self._hidden = [name for name, value in chosen.items() if value is not None]

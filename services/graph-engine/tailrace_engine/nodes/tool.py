@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 from pydantic import BeforeValidator, Field
 
 from tailrace.executions import Outcome, Values
-from tailrace.tools.v1.catalog_pb2 import ToolName
+from tailrace.tools.v1.catalog_pb2 import ToolName, ToolResult
+from tailrace.usage import Usage
 from tailrace_dsl.fields import NOTHING, Selector, Shape, Text
-from tailrace_engine.core.behaviour import Call, Need, Waiting, keeping
+from tailrace_engine.bindings import Binder
+from tailrace_engine.core.behaviour import Call, Need, NodeError, Resumable, keeping
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.core.text import Template
 from tailrace_engine.tools import Tools
+
+if TYPE_CHECKING:
+    from tailrace_engine.running.children import Children
 
 
 class Variable(Shape):
@@ -69,20 +74,34 @@ class Arguments:
         return {name: value for name, value in values.items() if value is not None}
 
 
-class Tool(Waiting):
-    has_effects = True
+class Tool(Resumable):
+    """It keeps a diary only if its tool is an app that pauses."""
 
-    def __init__(self, config: Config, *, tools: Tools) -> None:
-        self.needs = [Need("tool", f"{config.provider}/{config.tool_name}")]
-        self._name = ToolName(provider=config.provider, name=config.tool_name)
+    def __init__(self, config: Config, *, tools: Tools, children: Children, binder: Binder) -> None:
+        provider = binder.local("tool", config.provider)
+        self.needs = [Need("tool", f"{provider}/{config.tool_name}")]
+        self._name = ToolName(provider=provider, name=config.tool_name)
         self._parameters = Arguments(config.tool_parameters)
         self._settings = Arguments(config.tool_configurations)
         self._tools = tools
+        self._children = children
 
     async def perform(self, scope: Scope, call: Call) -> Outcome:
-        inputs = self._parameters.fill(scope)  # Settings are not shown, as they may hold a key.
-        with keeping(Outcome(inputs=inputs)):
-            arguments = inputs | self._settings.fill(scope)
-            result = await self._tools.invoke(call.owner, self._name, arguments, call.idempotency_key)
-        files, objects = (msgspec.json.decode(part or b"[]") for part in (result.files_json, result.json))
-        return Outcome({"text": result.text, "files": files, "json": objects or [{"data": []}]}, inputs)
+        # Settings are not shown, as they may hold a key.
+        with keeping(Outcome(inputs=self._parameters.fill(scope))) as outcome:
+            arguments = outcome.inputs | self._settings.fill(scope)
+            response = await self._tools.invoke(call.owner, self._name, arguments, call.idempotency_key)
+            if response.HasField("child"):
+                response = await self._children.run(response.child, call)
+            if response.usage_json:
+                outcome.usage = msgspec.json.decode(response.usage_json, type=Usage)
+            if response.HasField("failure"):
+                raise NodeError(response.failure.type, response.failure.message)
+            outcome.outputs = outputs_of(response.result)
+            return outcome
+
+
+def outputs_of(result: ToolResult) -> Values:
+    files, objects = (msgspec.json.decode(part or b"[]") for part in (result.files_json, result.json))
+    variables: Values = msgspec.json.decode(result.variables_json or b"{}")
+    return variables | {"text": result.text, "files": files, "json": objects or [{"data": []}]}

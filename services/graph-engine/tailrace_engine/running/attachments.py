@@ -6,7 +6,7 @@ import asyncio
 from typing import Any
 
 from tailrace.executions import Values
-from tailrace.files import File, is_file
+from tailrace.files import File, files_in, is_file
 from tailrace_engine.core.behaviour import NodeError
 from tailrace_engine.nodes.start import Input, InputError
 from tailrace_engine.tools import Tools
@@ -40,6 +40,19 @@ class Attachments:
         files: list[File] = (await self.for_inputs([declared], {"files": declared.check(named)}, owner))["files"]
         return files
 
+    async def handed_over(self, values: Values, giver: Owner, taker: Owner) -> Values:
+        """The same values, with a copy for the taker of each file in them."""
+
+        async def handed(value: Any) -> Any:
+            if isinstance(value, list) and files_in(value):
+                return [await handed(item) for item in value]
+            return await self._copy(str(value.get("related_id")), giver, taker) if is_file(value) else value
+
+        try:
+            return values if giver == taker else {name: await handed(value) for name, value in values.items()}
+        except FileError as error:
+            raise InputError(str(error)) from None
+
     def relinked(self, variables: Values) -> Values:
         """A conversation outlasts the links of the files in its variables."""
         return {name: self._relinked(value) for name, value in variables.items()}
@@ -48,6 +61,12 @@ class Attachments:
         if isinstance(value, list) and value and is_file(value[0]):
             return list(map(self._relinked, value))
         return value | {"url": self._storage.links.renew(str(value.get("url")))} if is_file(value) else value
+
+    async def _copy(self, file_id: str, giver: Owner, taker: Owner) -> File:
+        file = await self._storage.find(file_id, *giver)
+        origin = {name: file[name] for name in ("transfer_method", "remote_url") if file["remote_url"]}
+        chunks = self._storage.chunks(file_id, *giver)
+        return await self._storage.put(taker, file["filename"], file["mime_type"], chunks, **origin)
 
     async def _file(self, declared: Input, named: Values, owner: Owner, reader: str) -> File:
         file_id, url = (
@@ -63,8 +82,7 @@ class Attachments:
                 file = await self._storage.find(str(file_id), *owner)
             declared.check_kind(file)
             if reader not in ("", owner.user):
-                chunks = self._storage.chunks(file["id"], *owner)
-                file = await self._storage.put(owner._replace(user=reader), file["filename"], file["mime_type"], chunks)
+                file = await self._copy(file["id"], owner, owner._replace(user=reader))
         except (FileError, NodeError) as error:
             raise InputError(f"The file for {declared.variable} cannot be used. {error}") from None
         return file

@@ -29,6 +29,18 @@ class Attempt(NamedTuple):
         return derived_id(self.runner.id, self.job.index)
 
     @property
+    def run_id(self) -> str:
+        return self.runner.id
+
+    @property
+    def retries(self) -> int:
+        return self.job.retries
+
+    @property
+    def stopped(self) -> bool:
+        return self.job.over
+
+    @property
     def lane(self) -> list[int]:
         rounds, job = [], self.job
         while job.container is not None:

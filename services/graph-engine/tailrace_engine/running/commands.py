@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from grpc import StatusCode
 
@@ -57,16 +58,15 @@ class Commands:
         except InputError as error:
             raise invalid(str(error), "invalid_form_data") from None
 
-        def filled(form: Form) -> Outcome:
-            # The stored form has secrets masked, and the run's own has not.
-            kept = {
-                name: form.defaults[name] for name, shown in record.form.defaults.items() if values.get(name) == shown
-            }
-            return human_input.filled(form, action, values | kept, user)
-
-        if not await self._answer(header, token, filled):
+        if not await self._answer(header, token, partial(_filled, record.form, action, values, user)):
             await self.open_form(token, app_id)  # Another answer came first, and by now that is stored.
             raise not_found("There is no such form.")
+
+    async def relay(self, header: Header, token: str, action: str, answer: Values) -> None:
+        """An answer that was given to a copy of the form, and checked there."""
+        if record := await self._runs.stores.forms.find(token):
+            values = {one.variable: answer.get(one.variable) for one in human_input.inputs_of(record.form)}
+            await self._answer(header, token, partial(_filled, record.form, action, values, header.end_user))
 
     async def expire(self, token: str, run_id: str) -> None:
         await self._answer(await self._runs.find(run_id), token, human_input.timed_out)
@@ -86,3 +86,9 @@ class Commands:
         self._runs.proceed(run)
         await run.settled()
         return entry is not None
+
+
+def _filled(shown: Form, action: str, values: Values, user: str, form: Form) -> Outcome:
+    """The form that was shown has secrets masked, and the run's own has not."""
+    kept = {name: form.defaults[name] for name, default in shown.defaults.items() if values.get(name) == default}
+    return human_input.filled(form, action, values | kept, user)

@@ -65,6 +65,7 @@ class Forks:
         return origin, first[0]
 
     async def _repeat(self, origin: Replay, begun: Begun, version: Version, request: Request, in_place: bool) -> Header:
+        await self._starter.admitting.wait()
         await self._starter.admit(version)
         assert request.origin is not None
         number = begun.system.get("dialogue_count", 1)

@@ -245,7 +245,7 @@ class Runner:
         return Outcome(failure=Failure(type(error).__name__, f"Unexpected {type(error).__name__}: {error}"))
 
     def _after_node(self, job: Job, outcome: Outcome | None) -> None:
-        if outcome and outcome.usage and job.diary is None:
+        if outcome and outcome.usage and not job.is_agent:
             self._layers.call(self._layers.on_usage, job, outcome.usage)
         if self._layers.after_node:
             hidden = self._fold.plan.secrets

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
-from tailrace_engine.catalog import Catalog
+from tailrace_engine.catalog import Catalog, Version
 from tailrace_engine.compiler import Program
 from tailrace_engine.core.entries import Ended, Recovered, Resumed
 from tailrace_engine.layers.quota import Ledger
@@ -54,14 +54,20 @@ class Runs:
 
     async def replay(self, header: Header) -> Replay:
         """With nothing read yet."""
-        return Replay(header, await self._catalog.version(header.version_id), self.stores)
+        return Replay(header, await self.version_of(header), self.stores)
+
+    async def version_of(self, header: Header) -> Version:
+        version = await self._catalog.version(header.version_id)
+        if header.parent_id and (parent := await self.stores.runs.find(header.parent_id)):
+            return version.under(await self.version_of(parent))
+        return version
 
     def arrival(self, run_id: str) -> asyncio.Event:
         """Set when the run next comes into memory."""
         return self._arrivals.setdefault(run_id, asyncio.Event())
 
     def add(self, state: Replay, key: RequestKey | None = None) -> LiveRun:
-        if self._closed or (self._draining and not state.batches):
+        if self._closed or (self._draining and not state.batches and not state.header.parent_id):
             raise unavailable(_SHUTTING_DOWN)
         run = self.live[state.header.id] = LiveRun(state, self._surroundings, self._part, key)
         if arrival := self._arrivals.pop(state.header.id, None):
@@ -88,6 +94,11 @@ class Runs:
         if not run.working and run not in self._proceeding and run.state.status in ("running", "queued"):
             self._proceeding.add(run)
             self.spawn(self._proceed(run))
+
+    async def wake(self, header: Header) -> None:
+        """See that a run is at work, if it has any."""
+        if header.id not in self.live:
+            self.proceed(await self.load(header))
 
     async def learn_precedents(self, program: Program, origin: tuple[str, str]) -> Precedents:
         precedents = Precedents(program.graph)
@@ -131,6 +142,8 @@ class Runs:
         state, scheduler = run.state, run.state.fold.scheduler
         try:
             await run.settled()  # Nothing is done in a new epoch until that is stored.
+            if state.header.parent_id and await self.stores.runs.is_finished(state.header.parent_id):
+                _stop(run)
             await self._ledger.load(state.header.app_id, state.version.program.name)
             if scheduler.origin and run.precedents is None:
                 run.precedents = await self.learn_precedents(state.version.program, scheduler.origin)
@@ -168,6 +181,14 @@ class Runs:
             self.spawn(self._take_up(header, parting))
         elif run.turn:
             run.turn.release()
+        if parting == "rested" and run.state.status in ("failed", "stopped", "partial-succeeded"):
+            self.spawn(self._stop_children(header.id))
+
+    async def _stop_children(self, run_id: str) -> None:
+        """One that a crash lets slip is stopped when it next has work."""
+        with suppress(Refusal):
+            for child in await self.stores.runs.unfinished_children(run_id):
+                _stop(await self.load(child))
 
     async def _take_up(self, header: Header, parting: Parting) -> None:
         """Go back to what is stored of a run. If it broke, it would break again, and is failed."""
@@ -184,3 +205,8 @@ class Runs:
             if parting == "broke" and run.state.fold.scheduler.result is None:
                 run.apply(Ended(time.time(), "The run met a fault in the engine. Its log has more."))
             return self.proceed(run)
+
+
+def _stop(run: LiveRun) -> None:
+    if run.state.fold.scheduler.result is None:
+        run.apply(Ended(time.time(), stopped=True))

@@ -45,6 +45,7 @@ class Request(NamedTuple):
     """The node that the run begins at. Its inputs are checked already."""
     origin: tuple[str, str] | None = None
     """For a fork: the run that it repeats, and the node that it does again. Its inputs are checked already."""
+    parent_id: str = ""
 
 
 def request_key(app_id: str, user: str, key: str, content: object) -> RequestKey | None:
@@ -85,7 +86,6 @@ class Starter:
         return header
 
     async def admit(self, version: Version) -> None:
-        await self.admitting.wait()
         if version.program.needs and (unmet := await self._needs.unmet(version.app_id, version.program)):
             message = " ".join(f"The app needs the {need.kind} {need.name}. {need.fix}" for need in unmet)
             reason = "provider_not_initialize" if unmet[0].kind == "model" else "app_unavailable"
@@ -136,6 +136,8 @@ class Starter:
             return run.state.header
 
     async def _start(self, version: Version, request: Request, listen: Listen) -> LiveRun:
+        if not request.parent_id:  # A child's parent may be the very run that others wait for.
+            await self.admitting.wait()
         await self.admit(version)
         if not request.trigger:
             program, owner = version.program, Owner(version.app_id, request.user)
@@ -150,7 +152,13 @@ class Starter:
                 await self._conversation(version, request) if turn and request.conversation_id else Conversation(0, {})
             )
             header = Header(
-                request.run_id or new_id(), version.app_id, version.id, request.user, conversation_id, time.time()
+                request.run_id or new_id(),
+                version.app_id,
+                version.id,
+                request.user,
+                conversation_id,
+                time.time(),
+                request.parent_id,
             )
             run, begun = self.launch(Replay(header, version, self._runs.stores), request, conversation, turn)
         listen(run)

@@ -8,13 +8,14 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import msgspec
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from tailrace_engine.store.database import Database
+from tailrace_engine.bindings import Bindings
 from tailrace_engine.store.schedules import replace_schedules
 from tailrace_engine.store.schema import api_keys, apps, versions
-from tailrace_engine.store.vault import Vault
 from tailrace_rpc.ids import new_id
+from tailrace_store import Database, Vault
 
 _KEY_PREFIX = "app-"
 
@@ -47,9 +48,19 @@ class Draft(NamedTuple):
     name: str
     mode: str
     source: bytes
+    bindings: Bindings
     has_secrets: bool
     due_at: Mapping[str, float]
     """Of each of its schedules."""
+
+
+class Stored(NamedTuple):
+    """A version's file."""
+
+    app_id: str
+    source: bytes
+    bindings: Bindings
+    sealed: bool
 
 
 def digest_of(api_key: str) -> str:
@@ -62,18 +73,21 @@ class AppStore:
         self._database = database
         self._vault = vault
 
-    async def create(self, draft: Draft) -> tuple[str, VersionRecord, str]:
-        """The app's id, its version and its first key."""
-        app_id = new_id()
+    async def create(self, app_id: str, draft: Draft) -> str:
+        """Gives the app's first key."""
 
-        def create(connection: Connection) -> tuple[str, VersionRecord, str]:
-            connection.execute(insert(apps).values(id=app_id, version_id="", sealed=False, created_at=time.time()))
-            return app_id, self._add_version(connection, app_id, draft, True), _add_key(connection, app_id)[1]
+        def create(connection: Connection) -> str:
+            row = {"id": app_id, "version_id": "", "sealed": False, "created_at": time.time()}
+            connection.execute(self._database.insert(apps).values(row).on_conflict_do_nothing())
+            self._add_version(connection, app_id, draft, True)
+            return _add_key(connection, app_id)[1]
 
-        return await self._database.write(create)
+        return await self._database.write(create, lock=app_id)
 
     async def add_version(self, app_id: str, draft: Draft, current: bool) -> VersionRecord:
-        return await self._database.write(lambda connection: self._add_version(connection, app_id, draft, current))
+        return await self._database.write(
+            lambda connection: self._add_version(connection, app_id, draft, current), lock=app_id
+        )
 
     async def apps(self, app_id: str | None = None) -> list[AppRecord]:
         current = versions.c["id", "number", "name", "mode"]
@@ -87,11 +101,11 @@ class AppStore:
         query = select(*versions.c["id", "number", "created_at"]).where(versions.c.app_id == app_id)
         return [VersionRecord(*row) for row in await self._database.read(query.order_by(versions.c.number))]
 
-    async def source(self, version_id: str) -> tuple[str, bytes, bool]:
-        """A version's app, its file, and whether its data is sealed."""
-        query = select(apps.c.id, versions.c.source, apps.c.sealed).join(versions).where(versions.c.id == version_id)
-        ((app_id, source, sealed),) = await self._database.read(query)
-        return app_id, self._vault.unpack(source), sealed
+    async def stored(self, version_id: str) -> Stored:
+        query = select(apps.c.id, *versions.c["source", "bindings"], apps.c.sealed).join(versions)
+        ((app_id, source, bound, sealed),) = await self._database.read(query.where(versions.c.id == version_id))
+        bindings = msgspec.json.decode(self._vault.unpack(bound or b"{}"), type=Bindings)
+        return Stored(app_id, self._vault.unpack(source), bindings, sealed)
 
     async def add_key(self, app_id: str) -> tuple[KeyRecord, str]:
         return await self._database.write(lambda connection: _add_key(connection, app_id))
@@ -102,7 +116,7 @@ class AppStore:
 
     async def delete_key(self, app_id: str, key_id: str) -> bool:
         statement = delete(api_keys).where(api_keys.c.app_id == app_id, api_keys.c.id == key_id)
-        return await self._database.write(lambda connection: connection.execute(statement).rowcount > 0)
+        return await self._database.execute(statement) > 0
 
     async def app_for_key(self, digest: str) -> tuple[str, str] | None:
         """The app's id, and its current version's."""
@@ -115,7 +129,8 @@ class AppStore:
         last = connection.scalar(select(func.max(versions.c.number)).where(versions.c.app_id == app_id))
         version, app = VersionRecord(new_id(), (last or 0) + 1, time.time()), update(apps).where(apps.c.id == app_id)
         file = {"name": draft.name, "mode": draft.mode, "source": self._vault.pack(draft.source, draft.has_secrets)}
-        connection.execute(insert(versions).values(app_id=app_id, **version._asdict(), **file))
+        bindings = self._vault.pack(msgspec.json.encode(draft.bindings), draft.bindings != Bindings())
+        connection.execute(insert(versions).values(app_id=app_id, bindings=bindings, **version._asdict(), **file))
         if draft.has_secrets:
             connection.execute(app.values(sealed=True))
         if current:

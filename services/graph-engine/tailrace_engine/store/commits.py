@@ -11,21 +11,13 @@ from typing import Any, Protocol
 
 from sqlalchemy import Connection, Table, insert
 
-from tailrace_engine.store.database import Database, upsert
 from tailrace_engine.store.schema import conversations, forms, journal, messages, runs
 from tailrace_rpc.refusals import Refusal, internal
+from tailrace_store import Database
 
 log = logging.getLogger(__name__)
 
 Rows = dict[Table, list[dict[str, Any]]]
-
-_STATEMENTS = {
-    runs: upsert(runs, "status", "finished_at", "steps", "tokens", "nanodollars", "crashes"),
-    journal: insert(journal),
-    conversations: upsert(conversations, "updated_at", "variables", rising=("turns",)),
-    messages: upsert(messages, "run_id", "content"),
-    forms: upsert(forms, "state"),
-}
 
 
 class Writer(Protocol):
@@ -45,6 +37,13 @@ class Committer:
     def __init__(self, database: Database) -> None:
         self.forms_changed = asyncio.Event()
         self._database = database
+        self._statements = {
+            runs: database.upsert(runs, "status", "finished_at", "steps", "tokens", "nanodollars", "crashes"),
+            journal: insert(journal),
+            conversations: database.upsert(conversations, "updated_at", "variables", rising=("turns",)),
+            messages: database.upsert(messages, "run_id", "content"),
+            forms: database.upsert(forms, "state"),
+        }
         self._waiting: dict[Writer, None] = {}
         self._task: asyncio.Task[None] | None = None
 
@@ -87,7 +86,7 @@ class Committer:
     async def _commit(self, writers: list[Writer], rows: Rows) -> None:
         try:
             if rows:
-                await self._database.write(partial(_insert, rows))
+                await self._database.write(partial(self._insert, rows))
         except Exception as error:
             log.error("The journal of %d runs cannot be stored: %s", len(writers), getattr(error, "orig", error))
             for writer in writers:
@@ -98,7 +97,6 @@ class Committer:
         if forms in rows:
             self.forms_changed.set()
 
-
-def _insert(rows: Rows, connection: Connection) -> None:
-    for table, values in rows.items():
-        connection.execute(_STATEMENTS[table], values)
+    def _insert(self, rows: Rows, connection: Connection) -> None:
+        for table, values in rows.items():
+            connection.execute(self._statements[table], values)

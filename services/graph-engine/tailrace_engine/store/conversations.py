@@ -11,10 +11,9 @@ from sqlalchemy import insert, literal, select
 from tailrace.executions import Values
 from tailrace.files import File
 from tailrace_engine.core.behaviour import Turn
-from tailrace_engine.store.database import Database
 from tailrace_engine.store.runs import Header
 from tailrace_engine.store.schema import conversations, messages
-from tailrace_engine.store.vault import Vault
+from tailrace_store import Database, Vault
 
 
 class Conversation(NamedTuple):

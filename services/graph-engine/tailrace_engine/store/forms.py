@@ -8,10 +8,9 @@ import msgspec
 from sqlalchemy import select
 
 from tailrace.executions import Form
-from tailrace_engine.store.database import Database
 from tailrace_engine.store.runs import Header
 from tailrace_engine.store.schema import IS_OPEN, forms
-from tailrace_engine.store.vault import Vault
+from tailrace_store import Database, Vault
 
 FormState = Literal["open", "submitted", "expired"]
 

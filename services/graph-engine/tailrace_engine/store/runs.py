@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, func, select, update
 
 from tailrace.usage import Usage
-from tailrace_engine.store.database import Database
-from tailrace_engine.store.schema import IS_RUNNABLE, forms, journal, runs
+from tailrace_engine.store.schema import IS_CHILD, IS_RUNNABLE, forms, journal, runs
 from tailrace_rpc.ids import first_id_at
+from tailrace_store import Database
 
 _NANO = 10**9
 _AT_ONCE = 500
@@ -25,6 +25,8 @@ class Header(NamedTuple):
     end_user: str
     conversation_id: str
     created_at: float
+    parent_id: str = ""
+    """The run that called this one as a tool."""
 
 
 class RequestKey(NamedTuple):
@@ -100,6 +102,10 @@ class RunStore:
         query = self._headers.add_columns(*runs.c["status", "crashes"]).where(IS_RUNNABLE).order_by(runs.c.id)
         return [Unfinished(Header(*row[:-2]), *row[-2:]) for row in await self._database.read(query)]
 
+    async def unfinished_children(self, run_id: str) -> list[Header]:
+        query = self._headers.where(IS_CHILD, runs.c.parent_id == run_id, runs.c.finished_at.is_(None))
+        return [Header(*row) for row in await self._database.read(query)]
+
     async def set_crashes(self, run_ids: list[str], crashes: int) -> None:
         for start in range(0, len(run_ids), _AT_ONCE):
             await self._update(run_ids[start : start + _AT_ONCE], crashes=crashes)
@@ -131,5 +137,4 @@ class RunStore:
         return len(run_ids)
 
     async def _update(self, run_ids: list[str], **values: object) -> None:
-        statement = update(runs).where(runs.c.id.in_(run_ids)).values(values)
-        await self._database.write(lambda connection: connection.execute(statement))
+        await self._database.execute(update(runs).where(runs.c.id.in_(run_ids)).values(values))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from tailrace_engine.store.database import Database
 from tailrace_engine.store.schema import schedules
+from tailrace_store import Database
 
 
 class Due(NamedTuple):

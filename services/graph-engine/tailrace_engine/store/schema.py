@@ -21,13 +21,15 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0001"
+from tailrace_store import Schema
 
 metadata = MetaData()
+SCHEMA = Schema(metadata, "0002", "tailrace_engine.store.migrations", "tailrace.db", "alembic_version")
 
 # A query uses a partial index only if it has the same condition, to the letter.
 IS_RUNNABLE = text("status IN ('running', 'queued')")
 IS_OPEN = text("state = 'open'")
+IS_CHILD = text("parent_id != ''")
 _HAS_KEY = text("request_key IS NOT NULL")
 
 apps = Table(
@@ -49,6 +51,7 @@ versions = Table(
     Column("mode", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("source", LargeBinary, nullable=False),
+    Column("bindings", LargeBinary),
     UniqueConstraint("app_id", "number", name="versions_by_app"),
 )
 
@@ -61,6 +64,17 @@ api_keys = Table(
     Column("prefix", Text, nullable=False),
     Column("created_at", Double, nullable=False),
     UniqueConstraint("digest", name="api_keys_by_digest"),
+)
+
+# For the routes of knowledge bases.
+knowledge_keys = Table(
+    "knowledge_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("prefix", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    UniqueConstraint("digest", name="knowledge_keys_by_digest"),
 )
 
 # To find and add up runs. Their state is the journal.
@@ -81,6 +95,8 @@ runs = Table(
     Column("crashes", Integer, nullable=False),
     Column("request_key", Text),
     Column("request_content", Text),
+    Column("parent_id", Text, nullable=False, server_default=""),
+    Index("runs_by_parent", "parent_id", sqlite_where=IS_CHILD, postgresql_where=IS_CHILD),
     Index("runs_by_app", "app_id", "id"),
     Index("runs_by_key", "request_key", unique=True, sqlite_where=_HAS_KEY, postgresql_where=_HAS_KEY),
     Index("runs_runnable", "id", sqlite_where=IS_RUNNABLE, postgresql_where=IS_RUNNABLE),

@@ -5,11 +5,10 @@ from __future__ import annotations
 from tailrace_engine.store.apps import AppStore
 from tailrace_engine.store.commits import Committer
 from tailrace_engine.store.conversations import ConversationStore
-from tailrace_engine.store.database import Database
 from tailrace_engine.store.forms import FormStore
 from tailrace_engine.store.runs import RunStore
 from tailrace_engine.store.schedules import ScheduleStore
-from tailrace_engine.store.vault import Vault
+from tailrace_store import Database, Vault
 
 
 class Stores:

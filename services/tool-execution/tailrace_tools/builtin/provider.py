@@ -9,6 +9,7 @@ from tailrace_tools.catalog.tool import Tool
 
 class Builtin:
     def __init__(self, name: str, tools: Sequence[Tool]) -> None:
+        self.name = name
         self._spellings = (name, f"langgenius/{name}/{name}")
         self._tools = tools
 

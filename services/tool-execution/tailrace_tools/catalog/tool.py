@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from tailrace.files import File
+from tailrace.tools.v1.catalog_pb2 import ChildApp
+from tailrace.usage import Usage
 from tailrace_files import Owner
 
 
@@ -22,20 +24,26 @@ class Call(NamedTuple):
     """Only the tool's own parameters, each true to its schema."""
     owner: Owner
     idempotency_key: str
+    spend: Callable[[Usage], None] = lambda usage: None
+    """Counts a model call towards the run's quota, whether or not the tool then fails."""
 
 
 class Result(NamedTuple):
     text: str = ""
     json: Sequence[Any] = ()
     files: Sequence[File] = ()
+    variables: Mapping[str, Any] = {}
+    """More outputs of a tool node."""
 
 
 class Tool(NamedTuple):
     name: str
     description: str
     parameters: Sequence[Parameter]
-    run: Callable[[Call], Awaitable[Result]]
-    """Raises ToolError. It is cancelled when its caller leaves or its time is up."""
+    run: Callable[[Call], Awaitable[Result]] | ChildApp
+    """Raises ToolError. It is cancelled when its caller leaves or its time is up. An app is run by the caller."""
+    aliases: Collection[str] = ()
+    """Other names that it answers to. `*` is any."""
 
 
 class Provider(Protocol):

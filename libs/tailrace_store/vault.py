@@ -1,4 +1,4 @@
-"""Encrypts what is stored for apps that have secrets."""
+"""Encrypts credentials, and what is stored for apps that have secrets."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Vault:
         try:
             return self._cipher.decrypt(stored[1 : 1 + _NONCE_BYTES], stored[1 + _NONCE_BYTES :], None)
         except InvalidTag:
-            message = "The app's data was encrypted with another key. Restore encryption_key in the data directory."
+            message = "The data was encrypted with another key. Restore encryption_key in the data directory."
             raise Refusal(StatusCode.FAILED_PRECONDITION, "app_unavailable", message) from None
 
     @cached_property

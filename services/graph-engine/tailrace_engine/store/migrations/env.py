@@ -1,6 +1,0 @@
-"""Alembic runs this, with the connection that `database.py` hands it."""
-
-from alembic import context
-
-context.configure(connection=context.config.attributes["connection"], render_as_batch=True, transactional_ddl=True)
-context.run_migrations()

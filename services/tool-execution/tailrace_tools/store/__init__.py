@@ -1,0 +1,1 @@
+"""What tool-execution keeps. Several processes may share it."""

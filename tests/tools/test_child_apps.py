@@ -1,0 +1,148 @@
+import json
+import threading
+import uuid
+
+import pytest
+
+from tests.support.agents import agent, calls, offered, tool
+from tests.support.apps import answer, app, chat, end, form, llm, node, start, template, tool_node, variable
+from tests.support.server import USER, eventually, until
+
+GREETER = app(
+    start(name={"type": "text-input", "required": True}, times="number"),
+    template("Hello, {{ name }} x{{ times }}", name="start.name", times="start.times"),
+    end(greeting="template.output"),
+)
+ASKER = app(
+    start(name="text-input"),
+    llm("Who? {{#start.name#}}"),
+    form("Greet {{#llm.text#}}? {{#$output.note#}}"),
+    end(note="form.note"),
+    end("refused", action="form.__action_id"),
+    edges="start>llm llm>form form:yes>end form:no>refused form:__timeout>refused",
+)
+
+
+@pytest.fixture
+def name():
+    return f"子 {uuid.uuid4().hex[:8]}"
+
+
+def calling(source, /, **parameters):
+    call = tool_node(source, "any", provider_type="workflow", **parameters)
+    return app(start(), call, end(text="tool.text", json="tool.json"))
+
+
+def children_of(server, run_id):
+    return [run for run in server.admin("GET", "/runs").json()["runs"] if run["parent_id"] == run_id]
+
+
+def test_an_app_needs_its_child_until_that_is_added(server, name):
+    call = tool_node(name, "greet", provider_type="workflow", name="Ada", times="2")
+    parent = server.add(app(start(), call, end(text="tool.text", greeting="tool.greeting")))
+    assert f"tailrace tools add app '{name}' FILE" in parent.needs[0]["fix"]
+    assert parent.post().status_code == 400
+    (described,) = server.put_source(name, "app", GREETER).json()["tools"]
+    assert [(one["name"], one["schema"]["type"]) for one in described["parameters"]] == [
+        ("name", "string"),
+        ("times", "number"),
+    ]
+    events = parent.run()
+    assert events.outputs == {"text": '{"greeting": "Hello, Ada x2"}', "greeting": "Hello, Ada x2"}
+    assert [child["status"] for child in children_of(server, events.run_id)] == ["succeeded"]
+    tried = server.admin("POST", f"/tools/{name}/try", json={"tool": "x", "arguments": {"name": "Bo", "times": 1}})
+    assert tried.json()["outputs"]["greeting"] == "Hello, Bo x1"
+    assert server.admin("DELETE", f"/tools/{name}").status_code == 200
+    assert parent.post().status_code == 400
+
+
+def test_a_tool_follows_the_versions_of_its_app(server, name):
+    child = server.add(GREETER)
+    assert server.put_source(name, "app", app=child.id).status_code == 200
+    server.admin("POST", f"/apps/{child.id}/versions", app(start(city="text-input"), end(city="start.city")))
+    assert server.add(calling(name, city="Oslo")).run().outputs["json"] == [{"city": "Oslo"}]
+
+
+def test_the_needs_of_a_child_are_found_before_its_parent_runs(server, name):
+    secret = [variable("KEY", "secret", "")]
+    server.put_source(name, "app", app(start(), end(key="env.KEY"), environment_variables=secret))
+    assert "Its app needs the secret KEY" in server.add(calling(name)).needs[0]["fix"]
+
+
+def test_a_child_pauses_its_parent_and_outlasts_a_crash(serve, model, name):
+    server = serve()
+    server.put_source(name, "app", ASKER)
+    parent = server.add(calling(name))
+    model.script(["Ada"])
+    paused = parent.run()
+    assert paused.data("human_input_required")[0]["form_content"] == "Greet Ada? {{#$output.note#}}"
+    server.kill("graph-engine")
+    assert parent.submit(paused.tokens[0], note="gladly").status_code == 200
+    events = parent.ending(paused.run_id)
+    assert events.outputs["json"] == [{"note": "gladly"}]
+    assert (len(model.requests), events.result["total_tokens"]) == (1, 15)
+
+    held = threading.Event()
+    model.script([held], ["Bo"])
+    with parent.stream() as events:
+        run_id = until(events, "node_started").run_id
+        eventually(lambda: model.requests)
+        server.kill("graph-engine")
+        held.set()
+        until(events, "workflow_paused")
+    assert len(children_of(server, run_id)) == 1
+
+
+def test_stopping_a_parent_stops_its_child_at_work_or_paused(server, model, name):
+    server.put_source(name, "app", ASKER)
+    parent, held = server.add(calling(name)), threading.Event()
+    model.script(["Ada"], [held])
+    paused = parent.run().run_id
+    with parent.stream() as events:
+        working = until(events, "node_started").run_id
+        eventually(lambda: len(model.requests) == 2)
+    for run_id in paused, working:
+        parent.stop(run_id)
+        eventually(lambda: [child["status"] for child in children_of(server, run_id)] == ["stopped"])  # noqa: B023
+    held.set()
+
+
+def test_an_app_that_calls_itself_meets_the_limit(server, name):
+    server.put_source(name, "app", calling(name))
+    assert "more than 5 deep (tools.depth)" in server.add(calling(name)).run().error
+
+
+def test_files_go_to_a_child_and_back_and_secrets_stay_masked(server, name):
+    reader = node("read", "document-extractor", variable_selector=["start", "file"])
+    child = server.add(
+        app(start(file="file", key="text-input"), reader, end(text="read.text", file="start.file", key="start.key"))
+    )
+    server.put_source(name, "app", app=child.id)
+    call = tool_node(name, "x", provider_type="workflow", file=("start", "file"), key="{{#env.KEY#}}")
+    secret = [variable("KEY", "secret", "hunter2-hunter2")]
+    parent = server.add(app(start(file="file"), call, end(json="tool.json"), environment_variables=secret))
+    files = {"file": ("a.txt", b"plain words")}
+    upload = server.http.post("/v1/files/upload", files=files, data={"user": USER}, headers=parent.headers).json()
+    events = parent.run(inputs={"file": {"upload_file_id": upload["id"]}})
+    (given,) = events.outputs["json"]
+    assert given["text"] == "plain words"
+    assert parent.get(f"/v1/files/{given['file']['id']}/preview").content == b"plain words"
+    assert "hunter2" not in json.dumps(child.follow(children_of(server, events.run_id)[0]["id"]))
+    assert not any(b"hunter2" in path.read_bytes() for path in server.data_dir.glob("tailrace.db*"))
+
+
+def test_an_agent_calls_apps_and_waits_with_them(server, model, name):
+    server.put_source(name, "app", ASKER, description="Asks first.")
+    server.put_source(f"{name}2", "app", GREETER)
+    tools = tool(f"{name}/ask", type="workflow"), tool(f"{name}2/greet", type="workflow")
+    parent = server.add(chat(start(), agent(*tools), answer("{{#agent.text#}}")))
+    model.script([calls("ask", {"name": "Ada"}), calls("greet", {"name": "Bo", "times": 1}, 1)], ["Ada"], ["Done"])
+    paused = parent.run(query="go")
+    assert offered(model.requests[0])["greet"]["required"] == ["name"]
+    parent.submit(paused.tokens[0], "no")
+    events = parent.ending(paused.run_id)
+    assert [content for role, content in model.prompts[-1] if role == "tool"] == [
+        '{"action": "no"}',
+        '{"greeting": "Hello, Bo x1"}',
+    ]
+    assert (events.text, events.result["total_tokens"], len(children_of(server, paused.run_id))) == ("Done", 45, 2)
