@@ -85,7 +85,7 @@ async def local_engine(data_dir: Path | None = None, **changes: object) -> Async
         alone = {"data_dir": data_dir or sockets, "grpc_port": None, "schedules": False, "drain_seconds": 0}
         shared = {"tools_dir": tools_dir if (tools_dir / "tools.db").exists() else None}
         for_tools = installation.model_copy(update=alone | shared | private_addresses(sockets) | changes)
-        settings = for_tools.model_copy(update={"database_url": None})
+        settings = for_tools.model_copy(update={"database_url": None, "nats_url": None})
         log_as("tailrace", "debug" if settings.log_level == "debug" else "warning")
         # In reverse, so that the sandbox warms up while the engine is imported.
         for name, service in sorted(installed().items(), reverse=True):

@@ -117,6 +117,25 @@ def backup(target: Annotated[Path, typer.Argument(help="A new folder.")], data_d
     back_up(load_settings(data_dir=data_dir).data_dir, target)
 
 
+@app.command()
+def migrate(data_dir: remote.DataDir = None) -> None:
+    """Bring the database to this version's format. Every service does that too when it starts."""
+    from tailrace_cli import database
+
+    database.migrate(load_settings(data_dir=data_dir))
+
+
+@app.command()
+def move(
+    data_dir: remote.DataDir = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="First delete all that the database holds.")] = False,
+) -> None:
+    """Copy a data directory, whole, to TAILRACE_DATABASE_URL and TAILRACE_BUCKET."""
+    from tailrace_cli import database
+
+    database.move(load_settings(data_dir=data_dir), overwrite)
+
+
 def main() -> None:
     # gRPC's C core would log to stderr, and prepare for forks that only ever lead to an exec.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")

@@ -7,6 +7,7 @@ from http import HTTPStatus
 from typing import Any, TypeVar
 
 import msgspec
+from google.rpc.error_details_pb2 import RetryInfo
 from grpc import StatusCode
 from grpc.aio import AioRpcError
 from starlette.exceptions import HTTPException
@@ -82,7 +83,16 @@ async def error_response(request: Request, error: Exception) -> Response:
     body = {"code": refusal.reason, "message": refusal.message, "status": status_of(refusal)}
     if refusal.reason == "invalid_app":
         body["problems"] = [as_json(Problem.FromString(detail.value)) for detail in refusal.details]
-    return json_response(body, status_of(refusal))
+    return json_response(body, status_of(refusal), retry_after(refusal))
+
+
+def retry_after(refusal: Refusal) -> dict[str, str]:
+    info = RetryInfo()
+    return (
+        {"Retry-After": str(max(1, info.retry_delay.seconds))}
+        if any(one.Unpack(info) for one in refusal.details)
+        else {}
+    )
 
 
 ERROR_HANDLERS = dict.fromkeys([Refusal, AioRpcError, HTTPException, ClientDisconnect, Exception], error_response)

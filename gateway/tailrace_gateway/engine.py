@@ -34,12 +34,12 @@ Responses = AsyncGenerator[StartRunResponse | FollowRunResponse]
 
 
 class Engine:
-    def __init__(self, channel: Channel, service_token: str) -> None:
+    def __init__(self, channel: Channel, service_token: str, spread: bool) -> None:
         self.channel = channel
         self.service_token = service_token
         self.admin = AdminServiceStub(channel)
         self.files = FileServiceStub(channel)
-        self.relay = Relay(RelayServiceStub(channel), service_token)
+        self.relay = Relay(RelayServiceStub(channel), service_token, spread)
         self.runs = RunServiceStub(channel)
         self.forms = FormServiceStub(channel)
         self.run_admin = RunAdminServiceStub(channel)

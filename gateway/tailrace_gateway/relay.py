@@ -1,10 +1,11 @@
-"""The gateway's end of the one stream that carries every new run."""
+"""The gateway's end of the stream that carries new runs."""
 
 from __future__ import annotations
 
 import asyncio
 import contextvars
 import itertools
+import math
 from contextlib import suppress
 
 from grpc import StatusCode
@@ -20,6 +21,8 @@ from tailrace_rpc.refusals import Refusal, unavailable
 # A reader that leaves more than this unread is cut off here, and follows its run on a stream of its own.
 _UNREAD_BYTES = 1024 * 1024
 _REQUEST_BYTES = 1024 * 1024
+# A stream stays with one engine. Where there may be several, each new stream goes to the next.
+_CALLS_PER_STREAM = 32
 
 
 class Call:
@@ -49,6 +52,7 @@ class Call:
     def close(self, finished: bool) -> None:
         if self._stream.calls.pop(self.id, None) and not finished:
             self._stream.next_request().abandoned.append(self.id)
+        self._stream.end_if_spent()
 
     def receive(self, response: bytes) -> None:
         if self._unread_bytes > _UNREAD_BYTES:
@@ -68,15 +72,17 @@ class Call:
 
 
 class Relay:
-    def __init__(self, stub: RelayServiceStub, service_token: str) -> None:
+    def __init__(self, stub: RelayServiceStub, service_token: str, spread: bool) -> None:
+        self._calls_per_stream = _CALLS_PER_STREAM if spread else math.inf
         self._stub = stub
         self._service_token = service_token
         self._stream: _Stream | None = None
         self._ids = itertools.count(1)
 
     def start(self, api_key: str, run_id: str, request: StartRunRequest) -> Call:
-        if self._stream is None or self._stream.task.done():
-            self._stream = _Stream(self._stub, self._service_token)
+        if self._stream is None or self._stream.task.done() or not self._stream.room:
+            self._stream = _Stream(self._stub, self._service_token, self._calls_per_stream)
+        self._stream.room -= 1
         call = Call(next(self._ids), self._stream)
         self._stream.calls[call.id] = call
         batch = self._stream.next_request(len(request.inputs_json) + len(request.query) + len(request.files_json))
@@ -89,7 +95,9 @@ class Relay:
 
 
 class _Stream:
-    def __init__(self, stub: RelayServiceStub, service_token: str) -> None:
+    def __init__(self, stub: RelayServiceStub, service_token: str, room: float) -> None:
+        self.room = room
+        """How many more calls it takes."""
         self.calls: dict[int, Call] = {}
         self._rpc = stub.Relay(metadata=bearer(service_token))
         self._requests: list[pb.RelayRequest] = []
@@ -105,6 +113,11 @@ class _Stream:
             self._last_bytes = adding_bytes
         self._filled.set()
         return self._requests[-1]
+
+    def end_if_spent(self) -> None:
+        if not (self.room or self.calls):
+            self._rpc.cancel()
+            self.task.cancel()
 
     async def _send(self) -> None:
         with suppress(AioRpcError, asyncio.InvalidStateError):  # The receiver sees the same break.

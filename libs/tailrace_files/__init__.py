@@ -1,5 +1,7 @@
 """File storage. Files travel between services by reference: see `tailrace.files`."""
 
-from tailrace_files.storage import FileError, FileTooLarge, Owner, Storage
+from tailrace_files.copying import copy_files
+from tailrace_files.errors import FileError, FileTooLarge, StorageUnavailable
+from tailrace_files.storage import Owner, Storage
 
-__all__ = ["FileError", "FileTooLarge", "Owner", "Storage"]
+__all__ = ["FileError", "FileTooLarge", "Owner", "Storage", "StorageUnavailable", "copy_files"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import sys
 import tempfile
@@ -33,6 +34,12 @@ UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(p
 Dollars = Annotated[Decimal, Field(ge=0)]
 
 
+def _bucket_url(text: str) -> str:
+    if not re.fullmatch(r"s3://[\w.-]+(/[^\s/?#]+)*", url := text.strip().rstrip("/")):
+        raise ValueError("write it as s3://NAME or s3://NAME/PREFIX, and give the endpoint in AWS_ENDPOINT_URL")
+    return url
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -46,6 +53,8 @@ class Limits(Section):
 
 
 class Quota(Section):
+    concurrent_runs: PositiveInt | None = None
+    runs_per_minute: PositiveInt | None = None
     tokens_per_run: PositiveInt | None = None
     cost_per_run: Dollars | None = None
     tokens_per_app: PositiveInt | None = None
@@ -103,6 +112,7 @@ class Sandbox(Section):
 class Shell(Section):
     workspace_bytes: PositiveInt = 1024 * MIB
     keep_days: PositiveFloat = 30
+    wait_seconds: NonNegativeFloat = 60
     jobs: PositiveInt = 16
     seconds: PositiveFloat = 3600
     memory_bytes: PositiveInt = 2048 * MIB
@@ -142,6 +152,20 @@ class Tools(Section):
     sources: dict[str, ToolSource] = {}
 
 
+class Tls(Section):
+    certificate: UserPath | None = None
+    key: UserPath | None = None
+    authority: UserPath | None = None
+    name: str | None = None
+    plaintext: bool = False
+
+    @model_validator(mode="after")
+    def _files_come_together(self) -> Self:
+        if (self.certificate or self.key or self.authority) and not (self.certificate and self.key):
+            raise ValueError("set both tls.certificate and tls.key")
+        return self
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="TAILRACE_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True, protected_namespaces=()
@@ -150,6 +174,9 @@ class Settings(BaseSettings):
     data_dir: Path = Path(".tailrace")
     tools_dir: Path | None = None
     database_url: SecretStr | None = None
+    nats_url: SecretStr | None = None
+    engine_runs: PositiveInt = 5000
+    bucket: Annotated[str, AfterValidator(_bucket_url)] | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     drain_seconds: NonNegativeFloat = 10
@@ -159,6 +186,8 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] = 8080
     grpc_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    health_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    tls: Tls = Tls()
     engine_address: str = "127.0.0.1:50051"
     sandbox_address: str = "127.0.0.1:50052"
     tools_address: str = "127.0.0.1:50053"

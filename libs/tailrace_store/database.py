@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import Connection, Executable, Row, Table, case
+from sqlalchemy import Connection, Executable, Insert, Row, Table, case
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
@@ -44,7 +44,7 @@ class Database(ABC):
         """In a transaction of its own. Gives the number of rows that it changed."""
         return await self.write(lambda connection: connection.execute(statement).rowcount)
 
-    def upsert(self, table: Table, *changing: str, rising: tuple[str, ...] = ()) -> Executable:
+    def upsert(self, table: Table, *changing: str, rising: tuple[str, ...] = ()) -> Insert:
         """An insert that, for a row that is there, sets the changing columns, and raises the rising ones."""
         statement = self.insert(table)
         new = statement.excluded

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterator
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 
@@ -17,6 +19,8 @@ from tailrace_store.database import Database, Rows, T
 from tailrace_store.migrating import Schema, migrate
 
 _CONNECTIONS = 8
+# For this long, work is tried again if it is certain not to have been committed.
+_PATIENCE_SECONDS = 20
 _CONNECT_SECONDS, _STATEMENT_SECONDS = 5, 120
 _SESSION = {
     "application_name": "tailrace",
@@ -43,16 +47,26 @@ class Postgres(Database):
         self._reading = self.engine.execution_options(isolation_level="AUTOCOMMIT")
 
     async def read(self, query: Executable) -> Rows:
-        with _refusing():
+        async def attempt() -> Rows:
             async with self._reading.connect() as connection:
                 return (await connection.execute(query)).all()
 
+        return await _persist(attempt)
+
     async def write(self, work: Callable[[Connection], T], lock: str = "") -> T:
-        with _refusing():
-            async with self.engine.begin() as connection:
-                if lock:
-                    await connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(lock, 0))))
-                return await connection.run_sync(work)
+        def transact(connection: Connection) -> T:
+            if lock:
+                connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(lock, 0))))
+            result = work(connection)
+            with _refusing():
+                connection.commit()
+            return result
+
+        async def attempt() -> T:
+            async with self.engine.connect() as connection:
+                return await connection.run_sync(transact)
+
+        return await _persist(attempt)
 
     def insert(self, table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
@@ -83,17 +97,33 @@ async def open_postgres(url: str, schema: Schema) -> AsyncIterator[Database]:
         await database.engine.dispose()
 
 
+async def _persist(attempt: Callable[[], Awaitable[T]]) -> T:
+    give_up_at = time.monotonic() + _PATIENCE_SECONDS
+    with _refusing():
+        while True:
+            try:
+                return await attempt()
+            except Exception as error:
+                if not _is_passing(error) or time.monotonic() > give_up_at:
+                    raise
+            await asyncio.sleep(0.1)
+
+
 @contextmanager
 def _refusing() -> Iterator[None]:
     try:
         yield
-    except (exc.DBAPIError, asyncpg.PostgresError) as error:
+    except Exception as error:
         cause = getattr(error, "orig", error)
-        state = getattr(cause, "sqlstate", None)
-        if state == _NUL_IN_TEXT:
+        if _is_passing(error):
+            raise unavailable(f"The database failed: {str(cause) or type(cause).__name__}") from None
+        if getattr(cause, "sqlstate", None) == _NUL_IN_TEXT:
             raise invalid("A name or an id holds the character U+0000.") from None
-        if state and not state.startswith(_PASSING):
-            raise
-        raise unavailable(f"The database failed: {cause}") from None
-    except (OSError, exc.TimeoutError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
-        raise unavailable(f"The database cannot be reached: {error or type(error).__name__}") from None
+        raise
+
+
+def _is_passing(error: Exception) -> bool:
+    if isinstance(error, exc.DBAPIError) and error.connection_invalidated:
+        return True
+    state = getattr(getattr(error, "orig", error), "sqlstate", None) or ""
+    return state.startswith(_PASSING) or isinstance(error, OSError | exc.TimeoutError | asyncpg.InterfaceError)

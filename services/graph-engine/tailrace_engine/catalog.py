@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from async_lru import alru_cache
 
@@ -24,7 +25,13 @@ from tailrace_rpc.ids import new_id
 from tailrace_rpc.refusals import Refusal, invalid, not_found, unauthorized
 from tailrace_settings import Settings
 
+if TYPE_CHECKING:
+    from tailrace_engine.running.others import Others
+
 log = logging.getLogger(__name__)
+
+# In a cluster, a revoked key works no longer than this, even if the news of that is lost.
+_KEY_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,8 @@ class Version:
 
 
 class Catalog:
-    def __init__(self, settings: Settings, store: AppStore, ports: Mapping[str, object]) -> None:
+    def __init__(self, settings: Settings, store: AppStore, ports: Mapping[str, object], others: Others) -> None:
+        self._others = others
         self._settings = settings
         self._changing = Locks()
         self._store = store
@@ -53,7 +61,8 @@ class Catalog:
         self.changed = asyncio.Event()
         """Set when an app gets a new current version."""
         self.version = alru_cache(maxsize=1000)(self._load)
-        self._current_by_key = alru_cache(maxsize=100_000)(self._look_up_key)
+        self._current_by_key = alru_cache(100_000, ttl=_KEY_SECONDS if others.exist else None)(self._look_up_key)
+        others.listeners["apps"] = self._forget
 
     async def compile(self, source: bytes, app_id: str = "", given: Bound | None = None) -> Program:
         """Of a file that is new to us. Raises InvalidApp."""
@@ -137,7 +146,7 @@ class Catalog:
     async def revoke_key(self, app_id: str, key_id: str) -> None:
         if not await self._store.delete_key(app_id, key_id):
             raise not_found("The app has no such key.")
-        self._current_by_key.cache_clear()
+        await self._changed(b"keys")
 
     async def _look_up_key(self, digest: str) -> tuple[str, str]:
         if found := await self._store.app_for_key(digest):
@@ -146,11 +155,19 @@ class Catalog:
 
     async def _add_version(self, app: AppRecord, draft: Draft, current: bool) -> VersionRecord:
         version = await self._store.add_version(app.id, draft, current)
-        if draft.has_secrets and not app.sealed:
+        await self._changed(b"sealed" if draft.has_secrets and not app.sealed else b"version")
+        return version
+
+    async def _changed(self, what: bytes) -> None:
+        self._forget(what)
+        self._others.tell("apps", what)
+        await self._others.told()
+
+    def _forget(self, what: bytes | None) -> None:
+        if what in (b"sealed", None):
             self.version.cache_clear()
         self._current_by_key.cache_clear()
         self.changed.set()
-        return version
 
     async def _load(self, version_id: str) -> Version:
         app_id, source, bindings, sealed = await self._store.stored(version_id)

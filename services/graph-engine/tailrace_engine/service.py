@@ -29,11 +29,13 @@ from tailrace_engine.catalog import Catalog
 from tailrace_engine.layers.quota import Ledger
 from tailrace_engine.layers.stack import layer_stack
 from tailrace_engine.needs import Needs
+from tailrace_engine.running.admission import Admission
 from tailrace_engine.running.attachments import Attachments
 from tailrace_engine.running.children import Children
 from tailrace_engine.running.commands import Commands
 from tailrace_engine.running.forks import Forks
 from tailrace_engine.running.live import Surroundings
+from tailrace_engine.running.others import Others
 from tailrace_engine.running.recovery import Recovery
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.starting import Starter
@@ -45,6 +47,7 @@ from tailrace_engine.tools import Tools
 from tailrace_files import Storage
 from tailrace_models import Models
 from tailrace_rpc.channels import Peer
+from tailrace_rpc.ids import new_id
 from tailrace_rpc.serving import Endpoint, StartError, serving
 from tailrace_settings import Settings
 from tailrace_store import Vault, open_database
@@ -57,9 +60,18 @@ async def host(settings: Settings) -> AsyncIterator[None]:
     """Left in the ordinary way, it drains first. Cancelled, it stops at once."""
     async with AsyncExitStack() as stack:
         database = await stack.enter_async_context(open_database(settings, SCHEMA))
-        if not await stack.enter_async_context(database.sole_use("engine")):
-            raise StartError(f"Another engine is using {settings.data_dir}. Stop it, or choose another --data-dir.")
-        stores = Stores(database, Vault(settings.secret("encryption_key")))
+        engine_id = new_id() if settings.nats_url else ""
+        stores, cluster = Stores(database, Vault(settings.secret("encryption_key")), engine_id), None
+        if settings.nats_url:
+            from tailrace_engine.cluster.cluster import Cluster
+
+            cluster = Cluster(settings, stores, engine_id)
+        elif not await stack.enter_async_context(database.sole_use("engine")):
+            raise StartError(
+                "Another engine is using the database. To run several, set TAILRACE_NATS_URL."
+                if settings.database_url
+                else f"Another engine is using {settings.data_dir}. Stop it, or choose another --data-dir."
+            )
         models = Models(settings)
         stack.push_async_callback(models.close)
         peers = [
@@ -68,9 +80,14 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         ]
         for peer in peers:
             await stack.enter_async_context(peer.channel)
-        engine = _Engine(settings, stores, models, Sandbox(peers[0]), Tools(peers[1]), Agents(peers[2]))
+        engine = _Engine(
+            settings, stores, cluster or Others(), models, Sandbox(peers[0]), Tools(peers[1]), Agents(peers[2])
+        )
         await engine.catalog.follow_settings()
-        await Recovery(engine.runs, engine.starter).begin()
+        if cluster:
+            await stack.enter_async_context(cluster.joined(engine.runs, engine.admission))
+        else:
+            await Recovery(engine.runs, engine.admission).begin()
 
         addresses = [settings.engine_address, *([settings.with_port(settings.grpc_port)] if settings.grpc_port else [])]
         await stack.enter_async_context(serving(addresses, engine.endpoints(), settings.limits.request_bytes, peers))
@@ -87,7 +104,14 @@ async def host(settings: Settings) -> AsyncIterator[None]:
 
 class _Engine:
     def __init__(
-        self, settings: Settings, stores: Stores, models: Models, sandbox: Sandbox, tools: Tools, agents: Agents
+        self,
+        settings: Settings,
+        stores: Stores,
+        others: Others,
+        models: Models,
+        sandbox: Sandbox,
+        tools: Tools,
+        agents: Agents,
     ) -> None:
         self.settings = settings
         self.storage = Storage(settings)
@@ -101,13 +125,16 @@ class _Engine:
             "agents": agents,
             "ask_seconds": settings.agents.ask_seconds,
         }
-        self.catalog = Catalog(settings, stores.apps, ports)
+        self.catalog = Catalog(settings, stores.apps, ports, others)
         self.needs = Needs(settings, self.catalog, models, sandbox, tools, agents)
-        ledger, attachments = Ledger(settings, stores.runs), Attachments(self.storage, tools)
+        ledger, attachments = Ledger(settings, stores.runs, others), Attachments(self.storage, tools)
         self.runs = Runs(
-            self.catalog, ledger, Surroundings(stores, layer_stack(settings, ledger), settings.limits.value_bytes)
+            self.catalog,
+            ledger,
+            Surroundings(stores, layer_stack(settings, ledger), settings.limits.value_bytes, others),
         )
-        self.starter = Starter(self.runs, self.needs, ledger, attachments)
+        self.admission = Admission(settings, self.runs)
+        self.starter = Starter(self.runs, self.needs, ledger, attachments, self.admission)
         self.commands = Commands(self.runs, attachments)
         # Nodes start runs, and runs are made of nodes. Nothing is compiled before this port is there.
         self.children = ports["children"] = Children(

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
+import msgspec
 from grpc import StatusCode
 
 from tailrace.executions import Execution
@@ -15,6 +17,9 @@ from tailrace_engine.store.runs import RunStore
 from tailrace_rpc.refusals import Refusal
 from tailrace_settings import Settings
 from tailrace_settings.schema import Quota
+
+if TYPE_CHECKING:
+    from tailrace_engine.running.others import Others
 
 
 @dataclass
@@ -36,10 +41,14 @@ def quota_of(settings: Settings, app_id: str, app_name: str) -> Quota:
 class Ledger:
     """What each app has spent in the present period: its stored runs, and then each model call as it ends."""
 
-    def __init__(self, settings: Settings, store: RunStore) -> None:
+    def __init__(self, settings: Settings, store: RunStore, others: Others) -> None:
+        self._others = others
+        others.listeners["usage"] = self._hear
         self.settings = settings
         self._store = store
         self._spent: dict[str, Spent] = {}
+        self._doubtful: set[str] = set()
+        """Other engines may have spent for these apps unheard."""
 
     async def admit(self, app_id: str, app_name: str) -> None:
         quota = await self.load(app_id, app_name)
@@ -52,9 +61,14 @@ class Ledger:
 
     async def load(self, app_id: str, app_name: str) -> Quota:
         quota = quota_of(self.settings, app_id, app_name)
-        if app_id not in self._spent and (quota.tokens_per_app is not None or quota.cost_per_app is not None):
+        is_known = app_id in self._spent and app_id not in self._doubtful
+        if not is_known and (quota.tokens_per_app is not None or quota.cost_per_app is not None):
+            self._doubtful.discard(app_id)
             since = period_start(quota.period)
-            self._spent.setdefault(app_id, Spent(*await self._store.spent(app_id, since), since))
+            tokens, cost = await self._store.spent(app_id, since)
+            self._spent.setdefault(app_id, Spent(since=since))
+            spent = self.spent(app_id, quota)
+            spent.tokens, spent.cost = max(spent.tokens, tokens), max(spent.cost, cost)
         return quota
 
     def spent(self, app_id: str, quota: Quota) -> Spent:
@@ -63,6 +77,21 @@ class Ledger:
         if spent.since != since:
             spent = self._spent[app_id] = Spent(since=since)
         return spent
+
+    def add(self, app_id: str, quota: Quota, usage: Usage) -> Spent:
+        spent = self.spent(app_id, quota)
+        spent.add(usage)
+        if app_id in self._spent:
+            self._others.tell("usage", msgspec.json.encode((app_id, usage)))
+        return spent
+
+    def _hear(self, news: bytes | None) -> None:
+        if news is None:
+            self._doubtful = set(self._spent)
+            return
+        app_id, usage = msgspec.json.decode(news, type=tuple[str, Usage])
+        if app_id in self._spent:
+            self._spent[app_id].add(usage)
 
 
 class QuotaLayer(Layer):
@@ -81,9 +110,8 @@ class QuotaLayer(Layer):
         self._check_run()
 
     def on_usage(self, execution: Execution, usage: Usage) -> None:
-        quota, app = self._quota, self._ledger.spent(self.run.app_id, self._quota)
+        quota, app = self._quota, self._ledger.add(self.run.app_id, self._quota, usage)
         self._own.add(usage)
-        app.add(usage)
         self._check_run()
         if not self.run.approvals:
             self._check("app", app, quota.tokens_per_app, quota.cost_per_app, 1)

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
-from functools import partial
 
 from grpc import StatusCode
 
-from tailrace.executions import Form, Outcome, Values
-from tailrace_engine.core.entries import Answered, Approved, Ended, Entry
-from tailrace_engine.core.scheduler import Scheduler
+from tailrace.executions import Values
 from tailrace_engine.nodes import human_input
 from tailrace_engine.nodes.start import InputError
 from tailrace_engine.running.attachments import Attachments
+from tailrace_engine.running.orders import Approve, Expire, Stop, Submit
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.store.forms import FormRecord
 from tailrace_engine.store.runs import Header
@@ -28,10 +25,10 @@ class Commands:
 
     async def stop(self, header: Header) -> None:
         if header.id in self._runs.live or not await self._runs.stores.runs.is_finished(header.id):
-            await self._send(header, lambda scheduler: None if scheduler.result else Ended(time.time(), stopped=True))
+            await self._runs.send(header, Stop())
 
     async def approve(self, header: Header) -> None:
-        if not await self._send(header, lambda scheduler: Approved(time.time()) if scheduler.hold else None):
+        if not await self._runs.send(header, Approve()):
             raise invalid("The run is not waiting for approval.")
 
     async def open_form(self, token: str, app_id: str | None) -> FormRecord:
@@ -58,7 +55,7 @@ class Commands:
         except InputError as error:
             raise invalid(str(error), "invalid_form_data") from None
 
-        if not await self._answer(header, token, partial(_filled, record.form, action, values, user)):
+        if not await self._runs.send(header, Submit(token, action, values, user, record.form.defaults)):
             await self.open_form(token, app_id)  # Another answer came first, and by now that is stored.
             raise not_found("There is no such form.")
 
@@ -66,29 +63,7 @@ class Commands:
         """An answer that was given to a copy of the form, and checked there."""
         if record := await self._runs.stores.forms.find(token):
             values = {one.variable: answer.get(one.variable) for one in human_input.inputs_of(record.form)}
-            await self._answer(header, token, partial(_filled, record.form, action, values, header.end_user))
+            await self._runs.send(header, Submit(token, action, values, header.end_user, record.form.defaults))
 
     async def expire(self, token: str, run_id: str) -> None:
-        await self._answer(await self._runs.find(run_id), token, human_input.timed_out)
-
-    async def _answer(self, header: Header, token: str, outcome_of: Callable[[Form], Outcome]) -> bool:
-        def entry_for(scheduler: Scheduler) -> Entry | None:
-            job = scheduler.forms.get(token)
-            return Answered(time.time(), job.key, outcome_of(job.form)) if job and job.form else None
-
-        return await self._send(header, entry_for)
-
-    async def _send(self, header: Header, entry_for: Callable[[Scheduler], Entry | None]) -> bool:
-        """Nothing comes between looking at the run's state and applying the entry, so a command applies once."""
-        run = await self._runs.load(header)
-        if entry := entry_for(run.state.fold.scheduler):
-            run.apply(entry)
-        self._runs.proceed(run)
-        await run.settled()
-        return entry is not None
-
-
-def _filled(shown: Form, action: str, values: Values, user: str, form: Form) -> Outcome:
-    """The form that was shown has secrets masked, and the run's own has not."""
-    kept = {name: form.defaults[name] for name, default in shown.defaults.items() if values.get(name) == default}
-    return human_input.filled(form, action, values | kept, user)
+        await self._runs.send(await self._runs.find(run_id), Expire(token))

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing, suppress
+from functools import partial
 
 from tailrace.events import RunFinished, RunPaused
 from tailrace_engine.core.fold import Cursor, Page
+from tailrace_engine.running.live import Fenced
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.tap import Tap
+from tailrace_rpc.refusals import unavailable
 
 
 async def follow(
@@ -44,23 +47,27 @@ async def present(runs: Runs, replay: Replay) -> tuple[Replay, Cursor]:
 
 async def _overlapping(runs: Runs, replay: Replay, tap: Tap | None) -> AsyncGenerator[Page | None]:
     """Pages that leave no gap, and may repeat. None says that there is nothing more just now."""
-    run_id = replay.header.id
-    try:
+    run_id, watching = replay.header.id, False
+    async with AsyncExitStack() as stack:
+        stack.callback(lambda: tap.close() if tap else None)
         while True:
             if tap:
                 async for page in tap.pages():
                     yield page
                     yield None
+            if run_id not in runs.live and not watching:
+                await stack.enter_async_context(runs.others.watching(run_id, partial(runs.stir, run_id)))
+                watching = True
             # Tapping first leaves no gap: once the run has settled, the journal has all that the tap has not.
             live, arrival = runs.live.get(run_id), runs.arrival(run_id)
             tap = Tap(live.feed) if live else None
             if live:
-                await live.settled()
+                with suppress(Fenced):
+                    await live.settled()
             async for page in replay.catch_up():
                 yield page
+            if not replay.batches:
+                raise unavailable("The run was not stored. Try again.")
             yield None
             if tap is None:
                 await arrival.wait()
-    finally:
-        if tap:
-            tap.close()

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
 
 from tailrace.executions import Values
 from tailrace.files import files_in
 from tailrace_engine.catalog import Catalog, Version
 from tailrace_engine.core.entries import Begun, Entry
-from tailrace_engine.running.locks import released_on_error
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.starting import Request, Starter
+from tailrace_engine.running.turns import Place, released_on_error
 from tailrace_engine.store.conversations import Conversation
 from tailrace_engine.store.runs import Header
 from tailrace_rpc.ids import new_id
@@ -65,7 +64,7 @@ class Forks:
         return origin, first[0]
 
     async def _repeat(self, origin: Replay, begun: Begun, version: Version, request: Request, in_place: bool) -> Header:
-        await self._starter.admitting.wait()
+        await self._starter.admission.open.wait()
         await self._starter.admit(version)
         assert request.origin is not None
         number = begun.system.get("dialogue_count", 1)
@@ -82,7 +81,7 @@ class Forks:
         await run.settled()
         return header
 
-    async def _place(self, state: Replay, number: int, in_place: bool) -> tuple[str, asyncio.Lock | None]:
+    async def _place(self, state: Replay, number: int, in_place: bool) -> tuple[str, Place | None]:
         """A retry takes the place of its conversation's last turn. All else would rewrite the past, and gets a copy."""
         origin, left = state.header, state.fold.scheduler.scope.all_of("conversation")
         conversations, turns = self._runs.stores.conversations, self._runs.turns
@@ -98,7 +97,7 @@ class Forks:
             turn.release()
         copy_id = new_id()
         await conversations.copy_turns(origin.conversation_id, copy_id, number)
-        return copy_id, await turns.acquire(copy_id)
+        return copy_id, await turns.acquire(copy_id, new=True)
 
 
 def _request(origin: Replay, begun: Begun, at: str) -> Request:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from grpc import StatusCode
+
 from tailrace.executions import Outcome
 from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.core.entries import Attempted, Briefed, Entry, Note, Noted, Streamed
@@ -14,10 +16,13 @@ from tailrace_engine.core.fold import Cursor, Page
 from tailrace_engine.core.frames import Job
 from tailrace_engine.layers.onion import LayerFactory
 from tailrace_engine.running.feed import Feed
+from tailrace_engine.running.orders import Order
+from tailrace_engine.running.others import Others
 from tailrace_engine.running.precedents import Precedents
 from tailrace_engine.running.projection import Projection
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runner import Identity, Runner
+from tailrace_engine.running.turns import Place
 from tailrace_engine.store import schema
 from tailrace_engine.store.commits import Rows
 from tailrace_engine.store.runs import RequestKey
@@ -27,8 +32,13 @@ from tailrace_rpc.refusals import Refusal, unavailable
 # Chunks ride along with the next commit, and ask for their own only when this many have gathered.
 _LUMP = 256
 
-# Why a run leaves memory: it has paused or ended, its commit failed, its state broke, or the engine stops.
+# Why a run leaves memory: it has paused or ended, its commit failed, its state broke, or this engine gives it up.
 Parting = Literal["rested", "lost", "broke", "closed"]
+
+
+class Fenced(Refusal):
+    def __init__(self) -> None:
+        super().__init__(StatusCode.UNAVAILABLE, "service_unavailable", "Another engine has taken the run. Try again.")
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class Surroundings:
     stores: Stores
     layers: Iterable[LayerFactory]
     value_bytes: int
+    others: Others
 
 
 class LiveRun:
@@ -49,8 +60,8 @@ class LiveRun:
         """`state` has read all that the journal holds, which for a new run is nothing."""
         self.state = state
         self.feed = Feed(state.fold.cursor)
-        self.turn: asyncio.Lock | None = None
-        """The lock of its conversation, while it has that."""
+        self.turn: Place | None = None
+        """Of its conversation, while it has that."""
         self.precedents: Precedents | None = None
         self.advanced = asyncio.Event() if state.batches else None
         """Set once a run that was loaded has committed another outcome, or has left."""
@@ -60,6 +71,9 @@ class LiveRun:
         self._runner: Runner | None = None
         self._entries: list[Entry] = []
         self._chunks = 0
+        # The client of a run that was loaded may well be on another engine.
+        self._watched = surroundings.others.exist and state.batches > 0
+        self._letters: list[dict[str, object]] = []
         self._refusal: Refusal | None = None
         self.gone = False
         self._waiting: list[asyncio.Future[None]] = []
@@ -84,6 +98,18 @@ class LiveRun:
         else:
             self.state.fold.apply(entry)
             self.record([entry], self.state.fold.take())
+
+    def obey(self, order: Order, letter_id: str = "") -> bool:
+        """Nothing comes between looking at the state and applying the entry, so an order applies once."""
+        if entry := order.entry_for(self.state.fold.scheduler):
+            self._letters += [{"letter": letter_id, "applied": True}] if letter_id else []
+            self.apply(entry)
+        return entry is not None
+
+    def watch(self) -> None:
+        """A follower on another engine reads the journal, so from now on chunks do not wait for a lump."""
+        self._watched = True
+        self._surroundings.stores.committer.request(self)
 
     def record(self, entries: list[Entry], page: Page) -> None:
         if type(entries[0]) is Streamed:
@@ -128,6 +154,10 @@ class LiveRun:
         stored = self._surroundings.stores.vault.pack(state.codec.encode(entries), state.version.sealed)
         rows[schema.journal] = [{"run_id": state.header.id, "sequence": state.batches, "entries": stored}]
         state.batches += 1
+        if self._letters:
+            rows[schema.inbox], self._letters = self._letters, []
+        if self.turn:
+            rows |= self.turn.rows()
         return rows
 
     def committed(self) -> None:
@@ -136,6 +166,8 @@ class LiveRun:
         if self.gone:
             return
         self.feed.release(reach)
+        if self._watched:
+            self._surroundings.others.announce(self.state.header.id)
         if advanced and self.advanced:
             self.advanced.set()
         if not self._entries and self.state.status not in ("running", "queued"):
@@ -143,6 +175,10 @@ class LiveRun:
 
     def lost(self, refusal: Refusal) -> None:
         self.leave("lost", refusal)
+
+    def fenced(self) -> None:
+        self.feed.close(None)  # Its followers go on from the journal.
+        self.leave("lost", Fenced())
 
     def broke(self) -> None:
         self.leave("broke", unavailable("The run met a fault in the engine."))
@@ -169,7 +205,7 @@ class LiveRun:
         else:
             self._entries.append(Streamed(entry.key, entry.texts.copy(), entry.reasoning))
         self._chunks += len(entry.texts)
-        if self._chunks >= _LUMP:
+        if self._chunks >= _LUMP or self._watched:
             self._surroundings.stores.committer.request(self)
 
 

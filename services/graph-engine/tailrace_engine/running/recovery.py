@@ -1,4 +1,4 @@
-"""Picks up the runs that were unfinished when the engine last died, and finds the one that killed it, if one did.
+"""Picks up the runs that were unfinished when an engine died, and finds the one that killed it, if one did.
 
 Each run counts the deaths that it has been through without getting further. For the first few, all go on at once.
 After that they go on one after another. The one that was going at the next death goes on with nothing else in the
@@ -12,8 +12,8 @@ import logging
 import time
 
 from tailrace_engine.core.entries import Ended
+from tailrace_engine.running.admission import Admission
 from tailrace_engine.running.runs import Runs
-from tailrace_engine.running.starting import Starter
 from tailrace_engine.store.runs import Header, Unfinished
 
 log = logging.getLogger(__name__)
@@ -24,9 +24,10 @@ REASON = "The run kept crashing the engine, even when it ran alone."
 
 
 class Recovery:
-    def __init__(self, runs: Runs, starter: Starter) -> None:
+    def __init__(self, runs: Runs, admission: Admission) -> None:
         self._runs = runs
-        self._starter = starter
+        self._admission = admission
+        self._one_at_a_time = asyncio.Lock()
         self._store = runs.stores.runs
 
     async def begin(self) -> None:
@@ -36,27 +37,57 @@ class Recovery:
             if run.status == "running" and run.header.conversation_id:
                 self._runs.reserved[run.header.id] = await self._runs.turns.acquire(run.header.conversation_id)
         if any(run.crashes == _IN_TURN for run in unfinished):
-            self._starter.admitting.clear()
+            self._admission.open.clear()
         if unfinished:
             log.info("Picking up %d unfinished runs", len(unfinished))
             self._runs.spawn(self._pick_up_all(unfinished))
 
+    async def take_over(self, run: Unfinished, drain_seconds: float) -> None:
+        """One run from a cluster's queue. If it had an owner, that has died or frozen."""
+        if run.crashes >= _ALONE:
+            await self._fail(run)
+        elif run.crashes < _TOGETHER:
+            await self._store.set_crashes([run.header.id] if run.owner else [], run.crashes + 1)
+            await self._pick_up(run.header)
+        else:
+            async with self._one_at_a_time:
+                await (
+                    self._try(run.header, _IN_TURN)
+                    if run.crashes == _TOGETHER
+                    else self._try_alone(run.header, drain_seconds)
+                )
+
+    async def _try_alone(self, header: Header, drain_seconds: float) -> None:
+        self._admission.open.clear()
+        try:
+            await self._runs.await_empty(drain_seconds)
+            await self._runs.give_up(list(self._runs.live.values()))
+            await self._try(header, _ALONE)
+        finally:
+            self._admission.open.set()
+
+    async def _fail(self, run: Unfinished) -> None:
+        header = run.header
+        if run.crashes >= _CONDEMNED:  # Even reading its journal kills the engine.
+            await self._store.mark_failed(header.id, time.time())
+            self._runs.release(header.id)
+        else:
+            await self._store.set_crashes([header.id], _CONDEMNED)
+            log.error("Run %s is failed. %s", header.id, REASON)
+            await self._pick_up(header, Ended(time.time(), REASON))
+
     async def _pick_up_all(self, unfinished: list[Unfinished]) -> None:
         def having(crashes: int) -> list[Header]:
-            return [run.header for run in unfinished if min(run.crashes, _CONDEMNED) == crashes]
+            return [run.header for run in unfinished if run.crashes == crashes]
 
         try:
-            for header in having(_CONDEMNED):  # Even reading its journal kills the engine.
-                await self._store.mark_failed(header.id, time.time())
-                self._runs.release(header.id)
-            for header in having(_ALONE):
-                await self._store.set_crashes([header.id], _CONDEMNED)
-                log.error("Run %s is failed. %s", header.id, REASON)
-                await self._pick_up(header, Ended(time.time(), REASON))
+            for run in unfinished:
+                if run.crashes >= _ALONE:
+                    await self._fail(run)
             for header in having(_IN_TURN):
                 await self._try(header, _ALONE)
         finally:
-            self._starter.admitting.set()
+            self._admission.open.set()
         for crashes in range(_TOGETHER):
             await self._store.set_crashes([header.id for header in having(crashes)], crashes + 1)
         await asyncio.gather(*(self._pick_up(run.header) for run in unfinished if run.crashes < _TOGETHER))
@@ -77,6 +108,8 @@ class Recovery:
             log.error("Run %s cannot be picked up: %s", header.id, error)
             self._runs.release(header.id)
             return await self._store.set_crashes([header.id], 0)
+        if run is None:
+            return None
         if ending and run.state.fold.scheduler.result is None:
             run.apply(ending)
         return self._runs.proceed(run)

@@ -6,7 +6,8 @@ import asyncio
 import contextvars
 import logging
 import time
-from collections.abc import Coroutine
+from collections import Counter
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
@@ -15,10 +16,12 @@ from tailrace_engine.catalog import Catalog, Version
 from tailrace_engine.compiler import Program
 from tailrace_engine.core.entries import Ended, Recovered, Resumed
 from tailrace_engine.layers.quota import Ledger
-from tailrace_engine.running.live import LiveRun, Parting, Surroundings
+from tailrace_engine.running.live import Fenced, LiveRun, Parting, Surroundings
 from tailrace_engine.running.locks import Locks
+from tailrace_engine.running.orders import Order, Stop
 from tailrace_engine.running.precedents import Precedents
 from tailrace_engine.running.replay import Replay
+from tailrace_engine.running.turns import Place
 from tailrace_engine.store.runs import Header, RequestKey
 from tailrace_rpc.refusals import Refusal, not_found, unavailable
 
@@ -26,17 +29,19 @@ log = logging.getLogger(__name__)
 
 _SHUTTING_DOWN = "The engine is shutting down. Runs that have begun go on at its next start."
 _RETRY_SECONDS = 1
+_RUNNABLE = ("running", "queued")
 
 
 class Runs:
     def __init__(self, catalog: Catalog, ledger: Ledger, surroundings: Surroundings) -> None:
         self.stores = surroundings.stores
         self.live: dict[str, LiveRun] = {}
-        self.turns = Locks()
-        """Of conversations."""
-        self.reserved: dict[str, asyncio.Lock] = {}
+        self.live_by_app: Counter[str] = Counter()
+        self.others = surroundings.others
+        self.turns = self.others.turns
+        self.reserved: dict[str, Place] = {}
         """The turns of interrupted runs, kept for them until they are loaded."""
-        self._draining = False
+        self.draining = False
         self._closed = False
         self._catalog = catalog
         self._ledger = ledger
@@ -45,7 +50,7 @@ class Runs:
         self._arrivals: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
         self._proceeding: set[LiveRun] = set()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._parted = asyncio.Event()
+        self.parted = asyncio.Event()
 
     async def find(self, run_id: str) -> Header:
         if header := self.live[run_id].state.header if run_id in self.live else await self.stores.runs.find(run_id):
@@ -63,42 +68,66 @@ class Runs:
         return version
 
     def arrival(self, run_id: str) -> asyncio.Event:
-        """Set when the run next comes into memory."""
+        """Set when the run next comes into memory, or is stirred."""
         return self._arrivals.setdefault(run_id, asyncio.Event())
 
-    def add(self, state: Replay, key: RequestKey | None = None) -> LiveRun:
-        if self._closed or (self._draining and not state.batches and not state.header.parent_id):
-            raise unavailable(_SHUTTING_DOWN)
-        run = self.live[state.header.id] = LiveRun(state, self._surroundings, self._part, key)
-        if arrival := self._arrivals.pop(state.header.id, None):
+    def stir(self, run_id: str) -> None:
+        if arrival := self._arrivals.pop(run_id, None):
             arrival.set()
+
+    def add(self, state: Replay, key: RequestKey | None = None) -> LiveRun:
+        header = state.header
+        if self._closed or header.id in self.live:
+            raise unavailable(_SHUTTING_DOWN if self._closed else "The run has begun already.")
+        run = self.live[header.id] = LiveRun(state, self._surroundings, self._part, key)
+        self.live_by_app[header.app_id] += 1
+        self.stir(header.id)
         return run
 
-    async def load(self, header: Header) -> LiveRun:
-        """The run in memory, though not yet at work. If it is paused or over, it leaves again with its next commit."""
+    async def load(self, header: Header) -> LiveRun | None:
+        """The run in memory, though not yet at work, unless another engine has it.
+
+        If it is paused or over, it leaves again with its next commit.
+        """
         async with self._loading[header.id]:
             if header.id in self.live:
                 return self.live[header.id]
             await self.stores.committer.barrier()  # If it has only just left, its last commit may be under way.
             state = await self.replay(header)
             await state.skip_to_end()
+            if state.status in _RUNNABLE and not await self.others.claim(header.id):
+                return None
             run = self.add(state)
-            run.turn = self.reserved.pop(header.id, None)
             if state.status == "running":
+                if header.conversation_id:
+                    run.turn = self.reserved.pop(header.id, None) or self.turns.of_running()
                 run.apply(Recovered(time.time()))
+            self.release(header.id)
             self.stores.committer.request(run)
             return run
 
+    async def send(self, header: Header, order: Order) -> bool:
+        """Whether it applied. What came of it is stored when this returns."""
+        while True:
+            with suppress(Fenced):
+                if run := await self.load(header):
+                    applied = run.obey(order)
+                    self.proceed(run)
+                    await run.settled()
+                    return applied
+                if (verdict := await self.others.send(header, order)) is not None:
+                    return verdict
+
     def proceed(self, run: LiveRun) -> None:
         """Set a run to work, if it has any to do and is not at it."""
-        if not run.working and run not in self._proceeding and run.state.status in ("running", "queued"):
+        if not run.working and run not in self._proceeding and run.state.status in _RUNNABLE:
             self._proceeding.add(run)
             self.spawn(self._proceed(run))
 
     async def wake(self, header: Header) -> None:
         """See that a run is at work, if it has any."""
-        if header.id not in self.live:
-            self.proceed(await self.load(header))
+        if header.id not in self.live and (run := await self.load(header)):
+            self.proceed(run)
 
     async def learn_precedents(self, program: Program, origin: tuple[str, str]) -> Precedents:
         precedents = Precedents(program.graph)
@@ -118,32 +147,41 @@ class Runs:
         task.add_done_callback(self._tasks.discard)
 
     async def drain(self, seconds: float) -> None:
-        self._draining = True
+        self.draining = True
+        await self.await_empty(seconds)
+
+    async def await_empty(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self.live:
-                    self._parted.clear()
-                    await self._parted.wait()
+                    self.parted.clear()
+                    await self.parted.wait()
+
+    async def give_up(self, left: Sequence[LiveRun], refusal: Refusal | None = None) -> None:
+        """Leave runs as their journals have them. This is no crash, and is held against none of them."""
+        for run in left:
+            run.interrupt()
+        await asyncio.gather(*(run.settled() for run in left), return_exceptions=True)
+        left = [run for run in left if not run.gone]
+        for run in left:
+            run.leave("closed", refusal)
+        with suppress(Refusal):
+            await self.stores.runs.set_crashes([run.state.header.id for run in left if run.advanced], 0)
+            await self.others.hand_over([run.state.header.id for run in left])
 
     async def close(self) -> None:
-        self._draining = self._closed = True
+        self.draining = self._closed = True
         for task in self._tasks:
             task.cancel()
-        for run in self.live.values():
-            run.interrupt()
+        await self.give_up(list(self.live.values()), unavailable(_SHUTTING_DOWN))
         await self.stores.committer.drain()
-        left = list(self.live.values())
-        for run in left:
-            run.leave("closed", unavailable(_SHUTTING_DOWN))
-        with suppress(Refusal):  # This was no crash, and is held against none of them.
-            await self.stores.runs.set_crashes([run.state.header.id for run in left], 0)
 
     async def _proceed(self, run: LiveRun) -> None:
         state, scheduler = run.state, run.state.fold.scheduler
         try:
             await run.settled()  # Nothing is done in a new epoch until that is stored.
             if state.header.parent_id and await self.stores.runs.is_finished(state.header.parent_id):
-                _stop(run)
+                run.obey(Stop())
             await self._ledger.load(state.header.app_id, state.version.program.name)
             if scheduler.origin and run.precedents is None:
                 run.precedents = await self.learn_precedents(state.version.program, scheduler.origin)
@@ -174,21 +212,24 @@ class Runs:
     def _part(self, run: LiveRun, parting: Parting) -> None:
         header = run.state.header
         del self.live[header.id]
-        self._parted.set()
+        self.live_by_app[header.app_id] -= 1
+        self.parted.set()
         if parting in ("lost", "broke") and not self._closed:
             if run.turn:
                 self.reserved[header.id] = run.turn
             self.spawn(self._take_up(header, parting))
         elif run.turn:
             run.turn.release()
-        if parting == "rested" and run.state.status in ("failed", "stopped", "partial-succeeded"):
-            self.spawn(self._stop_children(header.id))
+        if parting == "rested":
+            self.others.rested(header.id)
+            if run.state.status in ("failed", "stopped", "partial-succeeded"):
+                self.spawn(self._stop_children(header.id))
 
     async def _stop_children(self, run_id: str) -> None:
         """One that a crash lets slip is stopped when it next has work."""
         with suppress(Refusal):
             for child in await self.stores.runs.unfinished_children(run_id):
-                _stop(await self.load(child))
+                await self.send(child, Stop())
 
     async def _take_up(self, header: Header, parting: Parting) -> None:
         """Go back to what is stored of a run. If it broke, it would break again, and is failed."""
@@ -196,17 +237,11 @@ class Runs:
         while True:
             try:
                 await self.stores.committer.barrier()
-                if await self.stores.runs.find(header.id) is None:
+                if not (await self.stores.runs.find(header.id) and (run := await self.load(header))):
                     return self.release(header.id)
-                run = await self.load(header)
             except Refusal:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             if parting == "broke" and run.state.fold.scheduler.result is None:
                 run.apply(Ended(time.time(), "The run met a fault in the engine. Its log has more."))
             return self.proceed(run)
-
-
-def _stop(run: LiveRun) -> None:
-    if run.state.fold.scheduler.result is None:
-        run.apply(Ended(time.time(), stopped=True))

@@ -6,7 +6,7 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,11 +18,12 @@ from tailrace_engine.core.entries import Begun
 from tailrace_engine.layers.quota import Ledger
 from tailrace_engine.needs import Needs
 from tailrace_engine.nodes.start import InputError, Start
+from tailrace_engine.running.admission import Admission
 from tailrace_engine.running.attachments import Attachments
 from tailrace_engine.running.live import LiveRun
-from tailrace_engine.running.locks import Locks, released_on_error
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
+from tailrace_engine.running.turns import Place, released_on_error
 from tailrace_engine.store.conversations import Conversation
 from tailrace_engine.store.runs import Header, RequestKey
 from tailrace_files import Owner
@@ -61,15 +62,14 @@ def request_key(app_id: str, user: str, key: str, content: object) -> RequestKey
 
 
 class Starter:
-    def __init__(self, runs: Runs, needs: Needs, ledger: Ledger, attachments: Attachments) -> None:
-        self.admitting = asyncio.Event()
-        """New runs wait while this is clear."""
-        self.admitting.set()
+    def __init__(
+        self, runs: Runs, needs: Needs, ledger: Ledger, attachments: Attachments, admission: Admission
+    ) -> None:
+        self.admission = admission
         self._runs = runs
         self._needs = needs
         self._ledger = ledger
         self._attachments = attachments
-        self._keys = Locks()
 
     async def start(self, version: Version, request: Request, listen: Listen) -> Header:
         """Raises Refusal. `listen` is called before the first event, unless the request's key has a run already."""
@@ -97,7 +97,7 @@ class Starter:
             return await self._attachments.for_inputs(entry.inputs, entry.check(given), Owner(version.app_id, user))
 
     def launch(
-        self, state: Replay, request: Request, conversation: Conversation, turn: asyncio.Lock | None
+        self, state: Replay, request: Request, conversation: Conversation, turn: Place | None
     ) -> tuple[LiveRun, Begun]:
         """The run in memory, and the entry that sets it to work."""
         header, program = state.header, state.version.program
@@ -122,7 +122,8 @@ class Starter:
 
     async def _start_once(self, version: Version, request: Request, key: RequestKey, listen: Listen) -> Header:
         """The key's lock is held until the run is stored, even if its caller has gone."""
-        async with self._keys[key.name]:
+        place = await self._runs.turns.acquire(key.name)
+        try:
             if found := await self._runs.stores.runs.find_by_key(key.name):
                 if found[1] != key.content:
                     raise Refusal(
@@ -134,10 +135,10 @@ class Starter:
             run = await self._start(version, request, listen)
             await run.settled()
             return run.state.header
+        finally:
+            place.release()
 
     async def _start(self, version: Version, request: Request, listen: Listen) -> LiveRun:
-        if not request.parent_id:  # A child's parent may be the very run that others wait for.
-            await self.admitting.wait()
         await self.admit(version)
         if not request.trigger:
             program, owner = version.program, Owner(version.app_id, request.user)
@@ -146,23 +147,37 @@ class Starter:
                 files = await self._attachments.for_message(program.attachments, request.files, owner)
             request = request._replace(inputs=inputs, files=files)
         conversation_id = (request.conversation_id or new_id()) if version.program.is_chat else ""
-        turn = await self._runs.turns.acquire(conversation_id) if conversation_id else None
-        with released_on_error(turn):
-            conversation = (
-                await self._conversation(version, request) if turn and request.conversation_id else Conversation(0, {})
-            )
-            header = Header(
-                request.run_id or new_id(),
-                version.app_id,
-                version.id,
-                request.user,
-                conversation_id,
-                time.time(),
-                request.parent_id,
-            )
-            run, begun = self.launch(Replay(header, version, self._runs.stores), request, conversation, turn)
-        listen(run)
-        run.work(begun)
+        turn = await self._runs.turns.acquire(conversation_id, not request.conversation_id) if conversation_id else None
+        async with AsyncExitStack() as counting:
+            with released_on_error(turn):
+                conversation = (
+                    await self._conversation(version, request)
+                    if turn and request.conversation_id
+                    else Conversation(0, {})
+                )
+                # A child run is part of its parent's work, and that has been admitted.
+                if limits := None if request.parent_id else self.admission.limits_of(version):
+                    await counting.enter_async_context(self.admission.counting(version.app_id, limits))
+                here = bool(request.parent_id) or await self.admission.starts_here(version.app_id, limits)
+                header = Header(
+                    request.run_id or new_id(),
+                    version.app_id,
+                    version.id,
+                    request.user,
+                    conversation_id,
+                    time.time(),
+                    request.parent_id,
+                )
+                run, begun = self.launch(Replay(header, version, self._runs.stores), request, conversation, turn)
+            listen(run)
+            if here:
+                run.work(begun)
+            else:
+                run.apply(begun)
+                self._runs.spawn(self._runs.give_up([run]))
+            if limits:
+                with suppress(Refusal):  # Its listener hears of that.
+                    await run.settled()
         return run
 
     async def _conversation(self, version: Version, request: Request) -> Conversation:

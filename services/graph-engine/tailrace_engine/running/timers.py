@@ -28,6 +28,8 @@ SCHEDULE_USER = "schedule"
 _BATCH = 100
 # Nothing sleeps longer, in case the clock is set or the machine was suspended.
 _LONGEST_SLEEP = 60
+# The engine that set a timer may have died since.
+_LONGEST_SLEEP_IN_CLUSTER = 3
 _RETRY_SECONDS = 2
 _PRUNE_SECONDS = 3600
 
@@ -37,6 +39,7 @@ class Timers:
         self, settings: Settings, stores: Stores, catalog: Catalog, starter: Starter, commands: Commands
     ) -> None:
         self._settings = settings
+        self._longest_sleep = _LONGEST_SLEEP_IN_CLUSTER if settings.nats_url else _LONGEST_SLEEP
         self._stores = stores
         self._catalog = catalog
         self._starter = starter
@@ -46,13 +49,13 @@ class Timers:
         changed = self._stores.committer.forms_changed
         while True:
             changed.clear()
-            await _sleep(changed, self._expire_due())
+            await _sleep(changed, self._expire_due(), self._longest_sleep)
 
     async def fire_schedules(self) -> None:
         changed = self._catalog.changed
         while self._settings.schedules:
             changed.clear()
-            await _sleep(changed, self._fire_due())
+            await _sleep(changed, self._fire_due(), self._longest_sleep)
 
     async def prune(self) -> None:
         while days := self._settings.keep_runs_days:
@@ -85,7 +88,7 @@ class Timers:
         try:
             await self._starter.start_stored(version, Request(SCHEDULE_USER, {}, key=key, trigger=due.node_id))
         except Refusal as refusal:
-            if refusal.code is StatusCode.UNAVAILABLE:
+            if refusal.code is StatusCode.UNAVAILABLE or refusal.reason == "too_many_requests":
                 raise
             log.warning("The schedule of app %s was due, and its run was refused: %s", due.app_id, refusal.message)
         # Times that passed while the engine was down have fired once, together.
@@ -100,9 +103,9 @@ async def _settle(work: list[Coroutine[Any, Any, None]]) -> float | None:
     return time.time() + (_RETRY_SECONDS if errors else 0) if work else None
 
 
-async def _sleep(changed: asyncio.Event, until: Awaitable[float]) -> None:
+async def _sleep(changed: asyncio.Event, until: Awaitable[float], longest: float) -> None:
     try:
-        seconds = min(await until - time.time(), _LONGEST_SLEEP)
+        seconds = min(await until - time.time(), longest)
     except Refusal:
         seconds = _RETRY_SECONDS
     with suppress(TimeoutError):

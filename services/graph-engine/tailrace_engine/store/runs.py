@@ -40,6 +40,7 @@ class Unfinished(NamedTuple):
     header: Header
     status: str
     crashes: int
+    owner: str
 
 
 class Summary(NamedTuple):
@@ -97,10 +98,21 @@ class RunStore:
             query = query.where(condition) if wanted else query
         return [Summary(Header(*row[:-3]), *row[-3:]) for row in await self._database.read(query)]
 
-    async def unfinished(self) -> list[Unfinished]:
+    async def unfinished(self, run_ids: list[str] | None = None) -> list[Unfinished]:
         """Those with work to do, oldest first. A paused run has none."""
-        query = self._headers.add_columns(*runs.c["status", "crashes"]).where(IS_RUNNABLE).order_by(runs.c.id)
-        return [Unfinished(Header(*row[:-2]), *row[-2:]) for row in await self._database.read(query)]
+        query = self._headers.add_columns(*runs.c["status", "crashes", "owner"]).where(IS_RUNNABLE).order_by(runs.c.id)
+        query = query if run_ids is None else query.where(runs.c.id.in_(run_ids))
+        return [Unfinished(Header(*row[:-3]), *row[-3:]) for row in await self._database.read(query)]
+
+    async def count_unfinished(self, **having: str) -> int:
+        query = select(func.count()).select_from(runs).where(IS_RUNNABLE).filter_by(**having)
+        return int((await self._database.read(query))[0][0])
+
+    async def nth_newest(self, app_id: str, number: int, since: float) -> float | None:
+        """When that run began, if so many have since then."""
+        query = select(runs.c.created_at).where(runs.c.app_id == app_id, runs.c.id >= first_id_at(since))
+        rows = await self._database.read(query.order_by(runs.c.id.desc()).offset(number - 1).limit(1))
+        return rows[0].created_at if rows else None
 
     async def unfinished_children(self, run_id: str) -> list[Header]:
         query = self._headers.where(IS_CHILD, runs.c.parent_id == run_id, runs.c.finished_at.is_(None))
@@ -122,7 +134,7 @@ class RunStore:
         query = select(func.sum(runs.c.tokens), func.sum(runs.c.nanodollars))
         query = query.where(runs.c.app_id == app_id, runs.c.id >= first_id_at(since))
         ((tokens, nanodollars),) = await self._database.read(query)
-        return tokens or 0, Decimal(nanodollars or 0) / _NANO
+        return int(tokens or 0), Decimal(nanodollars or 0) / _NANO
 
     async def prune(self, before: float) -> int:
         """Delete some runs that finished before then, and say how many. A few at a time, as commits wait for it."""

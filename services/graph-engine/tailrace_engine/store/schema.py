@@ -29,6 +29,7 @@ SCHEMA = Schema(metadata, "0002", "tailrace_engine.store.migrations", "tailrace.
 # A query uses a partial index only if it has the same condition, to the letter.
 IS_RUNNABLE = text("status IN ('running', 'queued')")
 IS_OPEN = text("state = 'open'")
+IS_IN_TURN = text("status = 'running' AND conversation_id != ''")
 IS_CHILD = text("parent_id != ''")
 _HAS_KEY = text("request_key IS NOT NULL")
 
@@ -96,10 +97,12 @@ runs = Table(
     Column("request_key", Text),
     Column("request_content", Text),
     Column("parent_id", Text, nullable=False, server_default=""),
+    Column("owner", Text, nullable=False, server_default=""),  # The engine of a cluster that last had it.
     Index("runs_by_parent", "parent_id", sqlite_where=IS_CHILD, postgresql_where=IS_CHILD),
     Index("runs_by_app", "app_id", "id"),
     Index("runs_by_key", "request_key", unique=True, sqlite_where=_HAS_KEY, postgresql_where=_HAS_KEY),
     Index("runs_runnable", "id", sqlite_where=IS_RUNNABLE, postgresql_where=IS_RUNNABLE),
+    Index("runs_in_turn", "conversation_id", sqlite_where=IS_IN_TURN, postgresql_where=IS_IN_TURN),
 )
 
 # A row is the entries that one commit took from one run. The key fences out a second writer.
@@ -143,6 +146,27 @@ forms = Table(
     Column("form", LargeBinary, nullable=False),
     Index("forms_by_run", "run_id"),
     Index("forms_open", "expires_at", sqlite_where=IS_OPEN, postgresql_where=IS_OPEN),
+)
+
+# In a cluster: commands for runs that another engine has. `applied` is null until it has decided.
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run_id", Text, nullable=False),
+    Column("command", LargeBinary, nullable=False),
+    Column("applied", Boolean),
+)
+
+# In a cluster: who waits for the turn of a conversation, or has it and is not yet a running run.
+places = Table(
+    "places",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("line", Text, nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Index("places_by_line", "line"),
 )
 
 schedules = Table(

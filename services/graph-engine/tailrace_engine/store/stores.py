@@ -12,9 +12,10 @@ from tailrace_store import Database, Vault
 
 
 class Stores:
-    def __init__(self, database: Database, vault: Vault) -> None:
+    def __init__(self, database: Database, vault: Vault, owner: str = "") -> None:
+        self.database = database
         self.vault = vault
-        self.committer = Committer(database)
+        self.committer = Committer(database, owner)
         self.apps = AppStore(database, vault)
         self.conversations = ConversationStore(database, vault)
         self.forms = FormStore(database, vault)

@@ -1,0 +1,1 @@
+"""What an engine adds when it is one of many, on PostgreSQL and NATS."""

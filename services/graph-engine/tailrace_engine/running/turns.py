@@ -1,0 +1,48 @@
+"""The turns of a conversation go one at a time, in the order in which they came."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tailrace_engine.running.locks import Locks
+from tailrace_engine.store.commits import Rows
+
+
+class Place:
+    """At the head of a line."""
+
+    def __init__(self, release: Callable[[], None] = lambda: None) -> None:
+        self.release = release
+
+    def rows(self) -> Rows:
+        """What goes with the next commit of the run that has it."""
+        return {}
+
+
+class Turns:
+    """On one machine."""
+
+    def __init__(self) -> None:
+        self._locks = Locks()
+
+    async def acquire(self, line: str, new: bool = False) -> Place:
+        """`new` says that nobody else knows of the line yet."""
+        lock = self._locks[line]
+        await lock.acquire()
+        return Place(lock.release)
+
+    def of_running(self) -> Place | None:
+        """For a run that is found running, if that alone gives it its conversation's turn."""
+        return None
+
+
+@contextmanager
+def released_on_error(place: Place | None) -> Iterator[None]:
+    """For a place that is being handed to a run."""
+    try:
+        yield
+    except BaseException:
+        if place:
+            place.release()
+        raise
