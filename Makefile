@@ -5,6 +5,8 @@ UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 READY := .venv/.ready
 STUBS ?= libs
+# graphon needs 3.12 or 3.13, and every side runs on the same interpreter.
+BENCH_PYTHON ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python) 3.12)
 
 .PHONY: run serve test lint format proto bench build
 
@@ -43,8 +45,8 @@ proto: $(READY)
 		touch "$$folder/__init__.py"; \
 	done
 
-bench: $(READY) bench/.peers/.ready
-	$(BIN)/python -m bench
+bench: bench/.peers/.ready
+	bench/.peers/ours/bin/python -m bench $(PARTS)
 
 build: $(UV)
 	$(UV) build --wheel
@@ -53,9 +55,10 @@ $(READY): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --locked --quiet --all-extras --python $(PYTHON)
 	@touch $@
 
-bench/.peers/.ready: bench/peers.txt $(READY)
-	$(UV) venv --quiet --clear --python $(BIN)/python bench/.peers
-	$(UV) pip install --quiet --python bench/.peers/bin/python --requirement bench/peers.txt
+bench/.peers/.ready: bench/peers.txt pyproject.toml uv.lock | $(UV)
+	UV_PROJECT_ENVIRONMENT=bench/.peers/ours $(UV) sync --locked --quiet --python $(BENCH_PYTHON)
+	$(UV) venv --quiet --clear --python bench/.peers/ours/bin/python bench/.peers/theirs
+	$(UV) pip install --quiet --python bench/.peers/theirs/bin/python --requirement bench/peers.txt
 	@touch $@
 
 # Debian's Python may have pip and no venv module, or the other way round.

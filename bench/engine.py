@@ -1,49 +1,94 @@
-"""The engine alone: its runner, default layers and filters, with no journal and no network."""
+"""The engine against its peers in one process. Every event is consumed, and every result is checked."""
 
 import asyncio
+import json
 import statistics
+import subprocess
 import time
+from pathlib import Path
 
-from bench.apps import chain
+from bench import apps, report, servers
+from tailrace.admin.v1.service_pb2 import CreateAppRequest
+from tailrace.admin.v1.service_pb2_grpc import AdminServiceStub
 from tailrace.events import RunFinished
-from tailrace.runs.v1.service_pb2 import StartRunResponse
-from tailrace_engine.api.encoding import Encoder
+from tailrace.runs.v1.service_pb2 import StartRunRequest
+from tailrace.runs.v1.service_pb2_grpc import RunServiceStub
+from tailrace_cli.hosting import local_engine
 from tailrace_engine.compiler import compile_app
 from tailrace_engine.core.entries import Begun
 from tailrace_engine.core.fold import Fold
 from tailrace_engine.layers.stack import layer_stack
 from tailrace_engine.running.runner import Identity, Runner
-from tailrace_engine.store.runs import Header
+from tailrace_rpc.auth import bearer
 from tailrace_rpc.ids import new_id
 from tailrace_settings import Settings
 
-NODES = 1000
+SIZE, REPEATS = 1000, 15
+MADE = {"chain": None, "iteration": list(range(SIZE)), "loop": SIZE}
 
 
-class Consumer:
-    def __init__(self, encoder):
-        self.encoder = encoder
-        self.events = 0
+class _NoStore:
+    def __init__(self):
         self.result = asyncio.get_running_loop().create_future()
 
     def record(self, entries, page):
-        self.events += len(page.events)
-        for response in self.encoder.responses(page) if self.encoder else ():
-            response.SerializeToString()
-        if isinstance(page.events[-1], RunFinished):
-            self.result.set_result(page.events[-1])
+        for event in page.events:
+            if isinstance(event, RunFinished):
+                self.result.set_result(event.outputs)
 
 
-async def microseconds_for_a_node(encoded):
-    program, layers, samples = compile_app(chain(NODES), {}), layer_stack(Settings(), None), []
-    for _ in range(60):
-        began = time.process_time()
-        header = Header(new_id(), "app", "version", "user", "", time.time())
-        consumer = Consumer(Encoder(StartRunResponse, header, program, False) if encoded else None)
-        runner = Runner(Identity(header.id, "app", "chain", "user"), Fold(program.plan), consumer, layers, 2**26)
-        runner.work(Begun(header.created_at, {"value": header.id}, {}, {}, program.start.id))
-        result = await consumer.result
-        samples.append((time.process_time() - began) / NODES * 1e6)
-        assert result.outputs == {"value": header.id}
-        assert consumer.events == 2 * NODES + 3
-    return statistics.median(samples)
+async def alone():
+    report.heading("The engine alone, ms for a run", "Tailrace", "Peer", "Ratio")
+    layers = layer_stack(Settings(), None)
+    for shape, made in MADE.items():
+        source = getattr(apps, shape)(SIZE)
+        program, theirs = compile_app(source, {}), _peers(shape, source)
+        durable, peer = theirs.pop("LangGraph on SQLite"), min(theirs, key=theirs.get)
+        bare = await _best(lambda: _without_a_store(program, layers), made)  # noqa: B023
+        report.compare(f"{shape.title()} of {SIZE:,}, no store ({peer})", bare, theirs[peer], 15)
+        report.compare(f"{shape.title()} of {SIZE:,}, journal (LangGraph)", await _journaled(source, made), durable, 15)
+    samples = []
+    for source in [apps.branches(200)] * REPEATS:
+        began = time.perf_counter()
+        assert await _without_a_store(compile_app(source, {}), layers) == {"answer": "given"}
+        samples.append((time.perf_counter() - began) * 1000)
+    report.figure("200 optional branches: read, compile and run", statistics.median(samples), "ms", "under 50")
+
+
+async def _without_a_store(program, layers):
+    home = _NoStore()
+    runner = Runner(Identity(new_id(), "app", "bench", "user"), Fold(program.plan), home, layers, 2**26)
+    runner.work(Begun(time.time(), {"value": "given"}, {}, program.variables_from({}), program.start.id))
+    return await home.result
+
+
+async def _journaled(source, made):
+    """Hosted as by `tailrace run`, so the events also go through gRPC."""
+
+    async def run():
+        request = StartRunRequest(user="bench", inputs_json='{"value": "given"}')
+        async for response in RunServiceStub(local.channel).StartRun(request, metadata=bearer(app.api_key)):
+            *_, last = response.events
+        return json.loads(last.run_finished.outputs_json)
+
+    with servers.scratch() as folder:
+        async with local_engine(Path(folder)) as local:
+            admin = AdminServiceStub(local.channel)
+            app = await admin.CreateApp(CreateAppRequest(source=source), metadata=local.as_admin)
+            return await _best(run, made)
+
+
+async def _best(run, made):
+    samples = []
+    for _ in range(REPEATS):
+        began = time.perf_counter()
+        outputs = await run()
+        samples.append((time.perf_counter() - began) * 1000)
+        assert (outputs["value"], outputs.get("made")) == ("given", made), outputs
+    return min(samples)
+
+
+def _peers(shape, source):
+    with servers.scratch() as folder:
+        command = [servers.THEIR_PYTHON, servers.HERE / "peers/in_process.py", shape, str(SIZE), folder]
+        return json.loads(subprocess.run(command, input=source, stdout=subprocess.PIPE, check=True).stdout)

@@ -1,63 +1,86 @@
-"""Starts Tailrace with its defaults, and its peers."""
+"""Starts Tailrace with its defaults, its peers and the model, and reads what their processes use."""
 
 import json
 import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from bench.apps import agent, chain
 from bench.load import Target
 
 HERE = Path(__file__).parent
+THEIR_PYTHON = HERE / ".peers/theirs/bin/python"
 TOKEN = "bench"
 
 
-@contextmanager
-def tailrace(folder, sizes):
-    with _tailrace(folder) as (port, _):
-        yield {nodes: Target(port, "/v1/workflows/run", _import(port, chain(nodes)), 2 * nodes) for nodes in sizes}
+class Server(NamedTuple):
+    port: int
+    pid: int
+
+    def add(self, source, check, path="/v1/workflows/run"):
+        url, headers = f"http://127.0.0.1:{self.port}/admin/v1/apps", {"Authorization": f"Bearer {TOKEN}"}
+        key = json.load(urllib.request.urlopen(urllib.request.Request(url, source, headers)))["api_key"]
+        return Target(self.port, path, key, check)
+
+
+def scratch():
+    """Beside the checkout, since /tmp may be memory, where a sync costs nothing."""
+    return tempfile.TemporaryDirectory(dir=HERE / ".peers")
 
 
 @contextmanager
-def agents(folder, model_port):
-    with _tailrace(folder, TAILRACE_MODEL_BASE_URL=f"http://127.0.0.1:{model_port}") as (port, process):
-        yield Target(port, "/v1/workflows/run", _import(port, agent()), 18, b'Wednesday.","value":"%s"}'), process
-
-
-def cpu_seconds(supervisor):
-    """Of each service so far, in user and kernel mode, with all its threads."""
-    children = " ".join(path.read_text() for path in Path(f"/proc/{supervisor.pid}/task").glob("*/children"))
-    seconds = {}
-    for process in (Path(f"/proc/{pid}") for pid in children.split()):
-        ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
-        seconds[(process / "cmdline").read_text().split("\0")[-3]] = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-    return seconds
-
-
-@contextmanager
-def _tailrace(folder, **environment):
+def model():
     port = free_port()
-    command = [sys.executable, "-m", "tailrace_cli", "serve", "--port", str(port), "--data-dir", f"{folder}/tailrace"]
-    with _server(command, port, TAILRACE_ADMIN_TOKEN=TOKEN, TAILRACE_LOG_LEVEL="warning", **environment) as process:
-        yield port, process
+    with _server([sys.executable, "-m", "bench.model", str(port)], port):
+        yield port
 
 
 @contextmanager
-def langgraph(folder, sizes):
-    port, script = free_port(), HERE / "peers/langgraph_server.py"
-    command = [HERE / ".peers/bin/python", script, str(port), f"{folder}/langgraph.db", *map(str, sizes)]
-    with _server(command, port, LANGSMITH_TRACING="false"):
-        yield {nodes: Target(port, f"/chain/{nodes}", "none", 2 * nodes) for nodes in sizes}
+def tailrace(model_port=1):
+    port = free_port()
+    settings = {"ADMIN_TOKEN": TOKEN, "LOG_LEVEL": "warning", "MODEL_BASE_URL": f"http://127.0.0.1:{model_port}"}
+    with scratch() as folder:
+        command = [sys.executable, "-m", "tailrace_cli", "serve", "--port", str(port), "--data-dir", folder]
+        with _server(command, port, **{f"TAILRACE_{name}": value for name, value in settings.items()}) as server:
+            yield server
 
 
-def _import(port, source):
-    url, headers = f"http://127.0.0.1:{port}/admin/v1/apps", {"Authorization": f"Bearer {TOKEN}"}
-    return json.load(urllib.request.urlopen(urllib.request.Request(url, source, headers)))["api_key"]
+@contextmanager
+def langgraph(model_port=1):
+    port = free_port()
+    with scratch() as folder:
+        command = [THEIR_PYTHON, HERE / "peers/langgraph_server.py", str(port), f"{folder}/db", str(model_port)]
+        with _server(command, port, LANGSMITH_TRACING="false") as server:
+            yield server
+
+
+def cpu_seconds(*pids):
+    """Of these processes and all below them so far, in user and kernel mode, with what their ended children used."""
+    stats = [(process / "stat").read_text().rpartition(")")[2].split() for pid in pids for process in _tree(pid)]
+    return sum(int(ticks) for stat in stats for ticks in stat[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_bytes(pid):
+    """Of a process and all below it. A page that several share counts for each."""
+    return sum(int((process / "statm").read_text().split()[1]) for process in _tree(pid)) * os.sysconf("SC_PAGESIZE")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def _tree(pid):
+    yield (process := Path(f"/proc/{pid}"))
+    for children in process.glob("task/*/children"):
+        for child in children.read_text().split():
+            yield from _tree(child)
 
 
 @contextmanager
@@ -65,21 +88,16 @@ def _server(command, port, **environment):
     with subprocess.Popen(command, env=os.environ | environment) as process:
         try:
             _await_ready(process, port)
-            yield process
+            yield Server(port, process.pid)
         finally:
             process.terminate()
 
 
 def _await_ready(process, port):
-    for _ in range(600):
+    for _ in range(1200):
         with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/readyz"):
             return
         if process.poll() is not None:
             break
         time.sleep(0.05)
     raise SystemExit(f"{process.args} did not become ready")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]

@@ -1,42 +1,27 @@
-"""LangGraph, served as its users serve it: FastAPI, SQLite checkpoints, and each task's start and end as SSE."""
+"""LangGraph, served as its users serve it: FastAPI, SQLite checkpoints, and SSE of tasks and of tokens."""
 
 import sys
 import uuid
 from contextlib import asynccontextmanager
-from itertools import pairwise
-from typing import TypedDict
 
 import orjson
 import uvicorn
 from fastapi import FastAPI
 from fastapi.responses import StreamingResponse
+from graphs import chain, talker
+from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-from langgraph.graph import END, START, StateGraph
+from openai import DefaultAioHttpClient
 
-PORT, DATABASE, SIZES = int(sys.argv[1]), sys.argv[2], list(map(int, sys.argv[3:]))
-
-
-class State(TypedDict):
-    value: str
-
-
-async def pass_on(state: State) -> State:
-    return {"value": state["value"]}
-
-
-def chain(nodes, checkpointer):
-    graph, names = StateGraph(State), [f"n{index}" for index in range(nodes)]
-    for name in names:
-        graph.add_node(name, pass_on)
-    for source, target in pairwise([START, *names, END]):
-        graph.add_edge(source, target)
-    return graph.compile(checkpointer)
+PORT, DATABASE, MODEL_PORT = int(sys.argv[1]), sys.argv[2], sys.argv[3]
 
 
 @asynccontextmanager
 async def lifespan(app):
     async with AsyncSqliteSaver.from_conn_string(DATABASE) as checkpointer:
-        app.state.chains = {nodes: chain(nodes, checkpointer) for nodes in SIZES}
+        app.state.chains = {nodes: chain(nodes, checkpointer) for nodes in (3, 20)}
+        where = {"base_url": f"http://127.0.0.1:{MODEL_PORT}", "api_key": "none"}
+        app.state.talker = talker(ChatOpenAI(**where, http_async_client=DefaultAioHttpClient()), checkpointer)
         yield
 
 
@@ -54,6 +39,16 @@ async def run(nodes: int, body: dict):
         config = {"configurable": {"thread_id": str(uuid.uuid4())}, "recursion_limit": nodes + 10}
         async for event in app.state.chains[nodes].astream(body["inputs"], config, stream_mode="tasks"):
             yield b"data: %s\n\n" % orjson.dumps(event)
+
+    return StreamingResponse(events(), media_type="text/event-stream")
+
+
+@app.post("/talk")
+async def talk(body: dict):
+    async def events():
+        config = {"configurable": {"thread_id": str(uuid.uuid4())}}
+        async for mode, event in app.state.talker.astream(body["inputs"], config, stream_mode=["tasks", "messages"]):
+            yield b"data: %s\n\n" % orjson.dumps(event if mode == "tasks" else {"token": event[0].content})
 
     return StreamingResponse(events(), media_type="text/event-stream")
 
