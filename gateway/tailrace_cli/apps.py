@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tailrace_cli.arguments import read_file
-from tailrace_cli.findings import describe
+from tailrace_cli.findings import describe, printable
 from tailrace_cli.remote import AsJson, DataDir, File, Remote, Url, print_json, print_table
 
 AppId = Annotated[str, typer.Argument(metavar="APP", help="The app's id.")]
@@ -30,6 +30,31 @@ def update_app(app: AppId, file: File, url: Url = None, data_dir: DataDir = None
     """Make a file the app's next version. Runs in flight keep theirs."""
     created = Remote(url, data_dir).call("POST", "apps", app, "versions", body=read_file(file), file=file)
     _print(created, as_json, [created["version"]], file)
+
+
+@apps.command("rollback")
+def roll_back(
+    app: AppId,
+    version: Annotated[int, typer.Argument(help="Its number, as `apps show` lists it.")],
+    url: Url = None,
+    data_dir: DataDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make an earlier version's file the app's next version."""
+    created = Remote(url, data_dir).call("POST", "apps", app, "rollback", version=version)
+    _print(created, as_json, [created["version"]], app)
+
+
+@apps.command("export")
+def export_app(
+    app: AppId,
+    version: Annotated[int, typer.Option(help="Its number.", show_default="the current one")] = 0,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Print an app's file, without its secrets."""
+    source = Remote(url, data_dir).call("GET", "apps", app, "export", version=version)["source"]
+    sys.stdout.buffer.write((printable(source) if sys.stdout.isatty() else source).encode())
 
 
 @apps.command("list")

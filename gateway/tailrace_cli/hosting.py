@@ -1,4 +1,4 @@
-"""Hosts services in this process, through their entry points."""
+"""Hosts services in the command's process: one to serve, or all for a command's own use."""
 
 from __future__ import annotations
 
@@ -8,31 +8,24 @@ import logging
 import resource
 import signal
 import sys
-import tempfile
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import uvloop
-from grpc.aio import AioRpcError, Channel
+from grpc.aio import AioRpcError
 
 from tailrace_cli.errors import CommandError
-from tailrace_cli.services import CANNOT_START, FRONT, installed, log_as, private_addresses
+from tailrace_cli.services import CANNOT_START, FRONT, log_as
+from tailrace_hosting.local import Local as Local
+from tailrace_hosting.local import local_services
+from tailrace_hosting.services import installed
 from tailrace_rpc import tracing
-from tailrace_rpc.auth import Metadata, bearer
-from tailrace_rpc.channels import connect
 from tailrace_rpc.refusals import Refusal
 from tailrace_rpc.serving import StartError
 from tailrace_settings import Settings, load_settings
 
 log = logging.getLogger(__name__)
-
-
-class Local(NamedTuple):
-    channel: Channel
-    as_admin: Metadata
-    settings: Settings
 
 
 def serve_one(name: str, settings: Settings, supervised: bool) -> int:
@@ -74,28 +67,13 @@ async def _serve(name: str, settings: Settings, supervised: bool) -> None:
 
 @asynccontextmanager
 async def local_engine(data_dir: Path | None = None, **changes: object) -> AsyncIterator[Local]:
-    """Every service but the gateway, on private sockets. By default, its data ends with it.
-
-    Its tools, plugins and knowledge bases are the installation's.
-    """
-    async with AsyncExitStack() as stack:
-        sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tailrace-")))
-        installation = load_settings()
-        tools_dir = installation.tools_dir or installation.data_dir
-        alone = {"data_dir": data_dir or sockets, "grpc_port": None, "schedules": False, "drain_seconds": 0}
-        shared = {"tools_dir": tools_dir if (tools_dir / "tools.db").exists() else None}
-        for_tools = installation.model_copy(update=alone | shared | private_addresses(sockets) | changes)
-        settings = for_tools.model_copy(update={"database_url": None, "nats_url": None})
-        log_as("tailrace", "debug" if settings.log_level == "debug" else "warning")
-        # In reverse, so that the sandbox warms up while the engine is imported.
-        for name, service in sorted(installed().items(), reverse=True):
-            if name != "gateway":
-                try:
-                    await stack.enter_async_context(service.load()(for_tools if name == "tool-execution" else settings))
-                except StartError as error:
-                    raise CommandError(str(error)) from None
-        channel = await stack.enter_async_context(connect(settings.engine_address))
-        try:
-            yield Local(channel, bearer(settings.secret("admin_token")), settings)
-        except AioRpcError as error:
-            raise CommandError(Refusal.from_error(error).message) from None
+    """`local_services`, with a command's logging and errors."""
+    installation = load_settings()
+    log_as("tailrace", "debug" if installation.log_level == "debug" else "warning")
+    try:
+        async with local_services(installation, data_dir, **changes) as local:
+            yield local
+    except StartError as error:
+        raise CommandError(str(error)) from None
+    except AioRpcError as error:
+        raise CommandError(Refusal.from_error(error).message) from None

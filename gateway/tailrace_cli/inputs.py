@@ -17,6 +17,16 @@ ATTACHMENTS = "sys.files"
 _CHUNK_BYTES = 1024 * 1024
 
 
+def type_of(name: str, declared: dict[str, str]) -> str:
+    if name not in declared:
+        raise CommandError(f"There is no input {name}. There are: {', '.join(declared)}.")
+    return declared[name]
+
+
+def is_url(text: str) -> bool:
+    return text.startswith(("http://", "https://"))
+
+
 class Inputs:
     """`@PATH` is a file for a file input, and the file's text for any other."""
 
@@ -29,22 +39,21 @@ class Inputs:
     async def read(self, assignments: list[str]) -> dict[str, Any]:
         inputs: dict[str, Any] = {}
         for name, text in map(split_assignment, assignments):
-            if name not in self._types:
-                raise CommandError(f"There is no input {name}. There are: {', '.join(self._types)}.")
-            if self._types[name].startswith("file"):
+            if type_of(name, self._types).startswith("file"):
                 inputs.setdefault(name, []).append(await self._file(text))
             else:
                 inputs[name] = text_of(text)
         return inputs
 
+    async def upload(self, name: str, content: bytes) -> str:
+        """Gives the file's id."""
+        return (await self._files.UploadFile(self._pieces(name, content), metadata=bearer(self._api_key))).file.id
+
     async def _file(self, text: str) -> dict[str, str]:
-        if text.startswith(("http://", "https://")):
+        if is_url(text):
             return {"url": text}
         path = path_of(text)
-        uploaded = await self._files.UploadFile(
-            self._pieces(path.name, read_file(path)), metadata=bearer(self._api_key)
-        )
-        return {"upload_file_id": uploaded.file.id}
+        return {"upload_file_id": await self.upload(path.name, read_file(path))}
 
     def _pieces(self, name: str, content: bytes) -> Iterator[UploadFileRequest]:
         yield UploadFileRequest(user=self._user, name=name)

@@ -44,7 +44,7 @@ def _answering(data_dir: Path | None) -> Remote | None:
 
 async def _serve(tools_dir: Path, ready: Future[Remote], done: Future[None]) -> None:
     from tailrace_cli.hosting import local_engine
-    from tailrace_cli.services import installed
+    from tailrace_hosting.services import installed
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         host, port = probe.getsockname()

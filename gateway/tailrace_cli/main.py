@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from tailrace_cli import apps, bind, packages, remote, runs, scaffold, tools
+from tailrace_cli import apply, apps, bind, packages, remote, runs, scaffold, tools
 from tailrace_cli.errors import CommandError
 from tailrace_settings import SettingsError, load_settings
 
@@ -24,6 +24,7 @@ app.add_typer(apps.apps, name="apps")
 app.add_typer(apps.keys, name="keys")
 app.add_typer(runs.runs, name="runs")
 app.add_typer(tools.commands, name="tools")
+app.command()(apply.apply)
 app.command()(bind.bind)
 app.add_typer(packages.commands, name="packages")
 app.add_typer(scaffold.commands, name="new")
@@ -42,6 +43,15 @@ def serve(
     port: Annotated[int | None, typer.Option(help="The HTTP port.", show_default="8080")] = None,
     grpc_port: Annotated[int | None, typer.Option(help="Also take gRPC calls, on this port.")] = None,
     data_dir: remote.DataDir = None,
+    watch: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            file_okay=False,
+            envvar="TAILRACE_WATCH",
+            help="Apply this folder of apps, and each change to it.",
+        ),
+    ] = None,
     supervised: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Start the services."""
@@ -49,7 +59,9 @@ def serve(
     if service is None:
         from tailrace_cli.supervisor import supervise
 
-        raise typer.Exit(supervise(settings))
+        raise typer.Exit(supervise(settings, watch))
+    if watch and not supervised:
+        raise typer.BadParameter("--watch needs all the services. For one alone, use tailrace apply.")
     from tailrace_cli.hosting import serve_one
 
     raise typer.Exit(serve_one(service, settings, supervised))
@@ -65,8 +77,20 @@ def run(
     query: Annotated[str, typer.Option("--query", "-q", help="The message, for a chat app.")] = "",
     user: Annotated[str, typer.Option(help="The end user that the app sees.")] = "cli",
     as_json: Annotated[bool, typer.Option("--json", help="Print each event of the Service API as a line.")] = False,
+    batch: Annotated[Path | None, typer.Option(help="Run once for each row of this CSV or JSON Lines file.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The file for a batch's results.")] = None,
+    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="How many rows of a batch run at once.")] = 8,
+    encoding: Annotated[str | None, typer.Option(help="Of a batch's file, such as cp1252.")] = None,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run a batch's failed rows again.")] = False,
 ) -> None:
     """Run a file once. The answer or outputs go to stdout, and progress to stderr. Exits with 3 if it pauses."""
+    if batch:
+        from tailrace_cli.batch.command import Options, run_batch
+
+        options = Options(file, batch, inputs or [], query, user, as_json, output, concurrency, encoding, retry_failed)
+        raise typer.Exit(run_batch(options))
+    if output or encoding or retry_failed:
+        raise typer.BadParameter("--output, --encoding and --retry-failed go with --batch.")
     from tailrace_cli.run import run_file
 
     raise typer.Exit(run_file(file, inputs or [], query, user, as_json))

@@ -44,7 +44,7 @@ PAUSED, INTERRUPTED = 3, 130
 
 def run_file(path: Path, assignments: list[str], query: str, user: str, as_json: bool) -> int:
     """Gives the exit status."""
-    _require_text(query, user, *assignments)
+    require_text(query, user, *assignments)
     run = _LocalRun(load_settings(), as_json)
     with tempfile.TemporaryDirectory(prefix="tailrace-") as scratch:
         run.folder = Path(scratch, "run")
@@ -52,7 +52,7 @@ def run_file(path: Path, assignments: list[str], query: str, user: str, as_json:
 
 
 def resume_run(run_id: str, answer: Answer, as_json: bool) -> int:
-    _require_text(run_id, answer.form, answer.action, *answer.assignments)
+    require_text(run_id, answer.form, answer.action, *answer.assignments)
     run = _LocalRun(load_settings(), as_json)
     run.folder = run.kept_folder(run_id)
     if not (run.folder / "tailrace.db").exists():
@@ -60,7 +60,7 @@ def resume_run(run_id: str, answer: Answer, as_json: bool) -> int:
     return run.see_through(run.resume(run_id, answer))
 
 
-def _require_text(*texts: str) -> None:
+def require_text(*texts: str) -> None:
     if any(text != text.encode(errors="replace").decode() for text in texts):
         raise CommandError("The arguments are not UTF-8 text.")
 

@@ -1,24 +1,15 @@
-"""The services that are installed, and how their processes log."""
+"""How the processes of the services end and log."""
 
 from __future__ import annotations
 
 import logging
-from importlib.metadata import EntryPoint, entry_points
-from pathlib import Path
+
+from tailrace_hosting.services import installed
 
 # A service that exits with this cannot start, and would fail again if it were restarted.
 CANNOT_START = 78
 # These drain when they are told to stop. The others serve until the engine is done.
 FRONT = ("graph-engine", "gateway")
-
-
-def installed() -> dict[str, EntryPoint]:
-    return {entry_point.name: entry_point for entry_point in entry_points(group="tailrace.services")}
-
-
-def private_addresses(folder: Path) -> dict[str, str]:
-    """The settings that put every service on a Unix socket in this folder."""
-    return {f"{name}_address": f"unix:{folder}/{name}" for name in ("agents", "engine", "sandbox", "tools")}
 
 
 def log_as(name: str, level: str) -> None:

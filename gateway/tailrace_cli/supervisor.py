@@ -8,12 +8,16 @@ import os
 import signal
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from tailrace_cli.errors import CommandError
-from tailrace_cli.services import CANNOT_START, FRONT, installed, log_as, private_addresses
+from tailrace_cli.remote import Remote
+from tailrace_cli.services import CANNOT_START, FRONT, log_as
+from tailrace_cli.watch import watch
+from tailrace_hosting.services import installed, private_addresses
 from tailrace_settings import Settings
 
 log = logging.getLogger(__name__)
@@ -23,7 +27,7 @@ _STEADY_SECONDS = 10
 _LONGEST_PAUSE = 5.0
 
 
-def supervise(settings: Settings) -> int:
+def supervise(settings: Settings, watched: Path | None = None) -> int:
     """Gives the exit status."""
     log_as("tailrace", settings.log_level)
     try:
@@ -32,6 +36,8 @@ def supervise(settings: Settings) -> int:
         raise CommandError(f"Cannot use the data directory {settings.data_dir}: {error.strerror}") from None
     if not settings.admin_token:
         log.info("The admin token is in %s", settings.data_dir / "admin_token")
+    if watched:
+        threading.Thread(target=watch, args=(watched, Remote(settings.url, settings.data_dir)), daemon=True).start()
     with tempfile.TemporaryDirectory(prefix="tailrace-") as folder:
         chosen = settings.model_dump(include={"host", "port", "grpc_port", "data_dir"}, exclude_none=True)
         overrides = {

@@ -20,10 +20,13 @@ def admin_routes(engine: Engine, request_bytes: int) -> list[Route]:
     admin, runs, sources = engine.admin, engine.run_admin, engine.sources
     return [
         route("POST", "/check", admin.CheckApp, pb.CheckAppRequest),
+        route("POST", "/apply", admin.ApplyApps, pb.ApplyAppsRequest),
         route("POST", "/apps", admin.CreateApp, pb.CreateAppRequest, 201),
         route("GET", "/apps", admin.ListApps, pb.ListAppsRequest),
         route("GET", "/apps/{app_id}", admin.GetApp, pb.GetAppRequest),
         route("POST", "/apps/{app_id}/versions", admin.CreateVersion, pb.CreateVersionRequest, 201),
+        route("GET", "/apps/{app_id}/export", admin.ExportApp, pb.ExportAppRequest),
+        route("POST", "/apps/{app_id}/rollback", admin.RollBack, pb.RollBackRequest, 201),
         route("POST", "/apps/{app_id}/bindings", admin.Bind, pb.BindRequest, 201),
         route("POST", "/apps/{app_id}/keys", admin.CreateKey, pb.CreateKeyRequest, 201),
         route("GET", "/apps/{app_id}/keys", admin.ListKeys, pb.ListKeysRequest),

@@ -2,23 +2,12 @@
 
 from __future__ import annotations
 
-from decimal import Decimal
 from typing import Any
 
-from google.protobuf.duration_pb2 import Duration
-
+from tailrace.measures import seconds_of as seconds_of
+from tailrace.measures import usage_of as usage_of
 from tailrace.runs.v1 import events_pb2 as pb
-from tailrace.usage import Usage, plain
-
-
-def usage_of(usage: pb.Usage) -> Usage:
-    prices = Decimal(usage.prompt_price), Decimal(usage.completion_price)
-    times = seconds_of(usage.latency), seconds_of(usage.time_to_first_token)
-    return Usage(usage.prompt_tokens, usage.completion_tokens, *prices, *times)
-
-
-def seconds_of(duration: Duration) -> float:
-    return duration.seconds + duration.nanos // 1000 / 1e6
+from tailrace.usage import plain
 
 
 def totals_of(message: pb.Usage) -> dict[str, Any]:

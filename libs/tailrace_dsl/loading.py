@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
@@ -13,6 +14,7 @@ from tailrace_dsl.fields import Shape, Text
 from tailrace_dsl.graphs import Wire, build_graph
 from tailrace_dsl.legacy import modernise
 from tailrace_dsl.packages import Job, Package
+from tailrace_dsl.placeholders import filled
 from tailrace_dsl.problems import InvalidApp, Problem, problems_in
 from tailrace_dsl.simple_apps import ModelConfig, package_graph, simple_graph
 
@@ -70,9 +72,11 @@ class _SimpleFile(_File):
     features: Features = Field(Features(), validation_alias="model_config")
 
 
-def load_app(source: bytes) -> App:
-    """Raises InvalidApp."""
+def load_app(source: bytes, secret_of: Callable[[str], str | None] | None = None) -> App:
+    """Raises InvalidApp. `secret_of` fills the file's placeholders."""
     document = _unwrap(Document(source))
+    if secret_of:
+        document.value = filled(document.value, secret_of)
     if not isinstance(document.value, dict) or "app" not in document.value:
         fix = "Use the file that 'Export DSL' gives in Dify. It has 'app:' at the top level."
         raise InvalidApp(Problem("This is not a Dify app", fix))

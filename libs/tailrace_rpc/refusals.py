@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from google.protobuf.any_pb2 import Any as Detail
 from google.protobuf.message import Message
-from google.rpc.error_details_pb2 import ErrorInfo
+from google.rpc.error_details_pb2 import BadRequest, ErrorInfo, RetryInfo
 from google.rpc.status_pb2 import Status
 from grpc import StatusCode
 from grpc.aio import AioRpcError
@@ -58,8 +59,14 @@ def detail(message: Message) -> Detail:
     return packed
 
 
-def invalid(message: str, reason: str = "invalid_param") -> Refusal:
-    return Refusal(StatusCode.INVALID_ARGUMENT, reason, message)
+def retry_after(seconds: float) -> Detail:
+    return detail(RetryInfo(retry_delay=timedelta(seconds=seconds)))
+
+
+def invalid(message: str, reason: str = "invalid_param", field: str = "") -> Refusal:
+    """`field` is the one at fault, as the request's proto names it."""
+    violations = BadRequest(field_violations=[{"field": field, "description": message}])
+    return Refusal(StatusCode.INVALID_ARGUMENT, reason, message, [detail(violations)] if field else ())
 
 
 def not_found(message: str) -> Refusal:
@@ -71,7 +78,7 @@ def unauthorized(message: str) -> Refusal:
 
 
 def unavailable(message: str) -> Refusal:
-    return Refusal(StatusCode.UNAVAILABLE, "service_unavailable", message)
+    return Refusal(StatusCode.UNAVAILABLE, "service_unavailable", message, [retry_after(1)])
 
 
 def internal() -> Refusal:

@@ -13,10 +13,10 @@ from google.protobuf import message_factory
 from google.protobuf.descriptor import FileDescriptor, MethodDescriptor, ServiceDescriptor
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
-from grpc_reflection.v1alpha import reflection
 
 from tailrace_rpc.auth import Context, require_token
 from tailrace_rpc.channels import SUITE, Peer, is_ready
+from tailrace_rpc.reflection import add_reflection
 from tailrace_rpc.refusals import DETAILS_KEY, Refusal, internal
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ async def serving(
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(endpoint.service.full_name, handlers)])
     health_pb2_grpc.add_HealthServicer_to_server(_Health(peers), server)
     names = [endpoint.service.full_name for endpoint in endpoints]
-    reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    add_reflection(server, [*names, health.SERVICE_NAME])
     for address in addresses:
         try:
             server.add_insecure_port(address)
@@ -97,8 +97,8 @@ def _handler(endpoint: Endpoint, method: MethodDescriptor) -> Any:
             return await serve(request, context)
         except Refusal as raised:
             refusal = raised
-        except Exception:
-            if context.done():
+        except Exception as error:
+            if context.done() or isinstance(error, grpc.aio.InternalError):
                 return None  # The caller has gone, and the write to it failed.
             log.exception("%s failed", method.full_name)
             refusal = internal()

@@ -17,6 +17,8 @@ from tailrace_settings.schema import AppSettings, FromEnvironment
 Kind = Literal["tool", "dataset", "secret", "asset"]
 # By kind, and then by the name in the file.
 Bound = dict[str, dict[str, str]]
+# Not for the operator to bind: the secrets that earlier files of the app held. One serves where a file leaves it out.
+KEPT = "kept"
 
 
 class Bindings(Struct, frozen=True, omit_defaults=True):
@@ -39,6 +41,9 @@ class Binder:
     def get(self, kind: Kind, name: str) -> str | None:
         self.asked[kind].add(name)
         return self.bindings.configured.get(kind, {}).get(name) or self.bindings.given.get(kind, {}).get(name)
+
+    def kept(self, name: str) -> str:
+        return self.bindings.given.get(KEPT, {}).get(name, "")
 
     def local(self, kind: Kind, name: str) -> str:
         """A name that is not bound stands for what has the same name here."""

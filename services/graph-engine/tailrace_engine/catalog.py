@@ -6,7 +6,7 @@ import asyncio
 import logging
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -18,9 +18,10 @@ from tailrace_dsl import InvalidApp, Problem
 from tailrace_engine.bindings import Bindings, Bound, configured_by
 from tailrace_engine.compiler import Program, compile_app, reviewed
 from tailrace_engine.core.masking import Secrets
+from tailrace_engine.exports import handed_on
 from tailrace_engine.nodes.schedule import Schedule
 from tailrace_engine.running.locks import Locks
-from tailrace_engine.store.apps import AppRecord, AppStore, Draft, VersionRecord, digest_of
+from tailrace_engine.store.apps import Applied, AppRecord, AppStore, Draft, Stored, VersionRecord, digest_of
 from tailrace_rpc.ids import new_id
 from tailrace_rpc.refusals import Refusal, invalid, not_found, unauthorized
 from tailrace_settings import Settings
@@ -68,6 +69,18 @@ class Catalog:
         """Of a file that is new to us. Raises InvalidApp."""
         return await reviewed(await self._compile(source, partial(self._bindings, app_id, given or {})))
 
+    async def compile_next(self, app: AppRecord, source: bytes) -> Program:
+        """Of a file that is to be an app's next version. Raises InvalidApp."""
+        stored = await self._store.stored(app.version_id)
+        program = await self.compile(
+            source, app.id, await asyncio.to_thread(handed_on, stored.source, stored.bindings.given)
+        )
+        if program.mode != app.mode:
+            raise InvalidApp(
+                Problem(f"The app's mode is {app.mode}, not {program.mode}", "Import the file as a new app.")
+            )
+        return program
+
     async def app_of(self, api_key: str) -> str:
         return (await self._current_by_key(digest_of(api_key)))[0]
 
@@ -90,19 +103,31 @@ class Catalog:
     async def create_app(self, source: bytes, app_id: str = "") -> tuple[str, Program, str]:
         """The app's id, its program and its first key."""
         app_id, program = app_id or new_id(), await self.compile(source, app_id)
-        api_key = await self._store.create(app_id, _draft(source, program))
+        api_key = await self._store.create(app_id, draft_of(source, program))
         self.changed.set()
         return app_id, program, api_key
 
     async def create_version(self, app_id: str, source: bytes, current: bool = True) -> tuple[VersionRecord, Program]:
         async with self._changing[app_id]:
             app = await self.app(app_id)
-            program = await self.compile(source, app_id, (await self._store.stored(app.version_id)).bindings.given)
-            if program.mode != app.mode:
-                raise InvalidApp(
-                    Problem(f"The app's mode is {app.mode}, not {program.mode}", "Import the file as a new app.")
-                )
-            return await self._add_version(app, _draft(source, program), current), program
+            program = await self.compile_next(app, source)
+            return await self._add_version(app, draft_of(source, program), current), program
+
+    async def apply(self, seen: Sequence[AppRecord], files: Sequence[Applied]) -> bool:
+        """False if the apps are no longer as they were seen."""
+        if done := await self._store.apply(seen, files):
+            unsealed = {app.id for app in seen if not app.sealed}
+            seals = any(file.draft and file.draft.has_secrets and file.app_id in unsealed for file in files)
+            await self._changed(b"sealed" if seals else b"version")
+        return done
+
+    async def stored(self, app_id: str, number: int | None) -> Stored:
+        """The version of this number, or the current one."""
+        app = await self.app(app_id)
+        ids = {version.number: version.id for version in await self._store.versions(app_id)}
+        if number is not None and number not in ids:
+            raise not_found(f"The app has no version {number}. Its versions are 1 to {len(ids)}.")
+        return await self._store.stored(app.version_id if number is None else ids[number])
 
     async def bind(self, app_id: str, kind: str, name: str, value: str) -> tuple[VersionRecord, Program]:
         async with self._changing[app_id]:
@@ -117,7 +142,7 @@ class Catalog:
             if name in stored.bindings.configured.get(kind, ()):
                 raise invalid(f"The {kind} {name} is bound in tailrace.toml. Change it there.")
             program = await self.compile(stored.source, app_id, stored.bindings.with_given(kind, name, value).given)
-            return await self._add_version(app, _draft(stored.source, program), True), program
+            return await self._add_version(app, draft_of(stored.source, program), True), program
 
     async def follow_settings(self) -> None:
         """An app whose bindings in tailrace.toml have changed gets a new version."""
@@ -127,7 +152,7 @@ class Catalog:
                 bindings_for = partial(self._bindings, app.id, stored.bindings.given)
                 if stored.bindings != bindings_for(app.name):
                     program = await self._compile(stored.source, bindings_for)
-                    await self._add_version(app, _draft(stored.source, program), True)
+                    await self._add_version(app, draft_of(stored.source, program), True)
             except (Refusal, InvalidApp) as error:
                 log.error("The bindings of app %s cannot be checked: %s", app.id, error)
 
@@ -140,7 +165,7 @@ class Catalog:
                     await self.create_app(child.source, app_id)
                 elif current.source != child.source:
                     program = await self.compile(child.source, app_id, current.program.binder.bindings.given)
-                    await self._add_version(await self.app(app_id), _draft(child.source, program), True)
+                    await self._add_version(await self.app(app_id), draft_of(child.source, program), True)
         return await self.version((await self.app(app_id)).version_id)
 
     async def revoke_key(self, app_id: str, key_id: str) -> None:
@@ -181,7 +206,12 @@ class Catalog:
         return Bindings(given, configured_by(self._settings.of_app(app_id, name)))
 
 
-def _draft(source: bytes, program: Program) -> Draft:
+def stands_for_tool(app_id: str) -> bool:
+    """Only `Catalog.child` derives ids from names."""
+    return uuid.UUID(app_id).version == 5
+
+
+def draft_of(source: bytes, program: Program) -> Draft:
     schedules = {node_id: entry for node_id, entry in program.entries.items() if isinstance(entry, Schedule)}
     due_at = {node_id: at for node_id, schedule in schedules.items() if (at := schedule.next_after(time.time()))}
     return Draft(program.name, program.mode, source, program.binder.bindings, program.plan.secrets is not None, due_at)

@@ -14,6 +14,7 @@ from tailrace_dsl import value_types
 from tailrace_dsl.checks import warnings_of
 from tailrace_dsl.features import FileUpload
 from tailrace_dsl.fields import Shape, Text
+from tailrace_dsl.placeholders import SHORTEST_SOUGHT
 from tailrace_dsl.problems import problems_in
 from tailrace_dsl.signatures import outputs_of, reads_of
 from tailrace_engine.bindings import Binder, Bindings
@@ -22,6 +23,7 @@ from tailrace_engine.core.forms import FORM_NODE
 from tailrace_engine.core.masking import Secrets
 from tailrace_engine.core.outlets import wire_graph
 from tailrace_engine.core.plan import Graph, Plan, Recourse, Step
+from tailrace_engine.exports import credentials_for
 from tailrace_engine.nodes import table
 from tailrace_engine.nodes.start import Config as StartConfig
 from tailrace_engine.nodes.start import Input, Start
@@ -95,7 +97,10 @@ def compile_app(
 ) -> Program:
     """Raises InvalidApp. `bindings_for` takes the app's name."""
     app = dsl.load_app(source)
-    return _Compiler(app, ports, Binder(bindings_for(app.name))).program()
+    binder = Binder(bindings_for(app.name))
+    if credentials := credentials_for(app, binder):
+        app = dsl.load_app(source, credentials.get)
+    return _Compiler(app, ports, binder, credentials).program()
 
 
 async def reviewed(program: Program) -> Program:
@@ -115,7 +120,7 @@ def problem_of(doubt: Doubt, node_id: str, line: int) -> dsl.Problem:
 
 
 class _Compiler:
-    def __init__(self, app: dsl.App, ports: Mapping[str, object], binder: Binder) -> None:
+    def __init__(self, app: dsl.App, ports: Mapping[str, object], binder: Binder, credentials: dict[str, str]) -> None:
         self._app = app
         self._binder = binder
         self._ports = {**ports, "binder": binder, "variable_types": dict(_variable_types(app))}
@@ -125,9 +130,11 @@ class _Compiler:
         self._vetted: list[tuple[Behaviour, str, int]] = []
         texts = [one for one in app.environment_variables if one.value_type in ("secret", "string")]
         bound = {one.name: value for one in texts if (value := binder.get("secret", one.name))}
-        secrets = {one.name: one.value for one in texts if one.value_type == "secret"} | bound
-        self._environment = {one.name: one.value for one in app.environment_variables} | bound
+        secrets = {one.name: one.value or binder.kept(one.name) for one in texts if one.value_type == "secret"} | bound
+        self._environment = {one.name: one.value for one in app.environment_variables} | secrets
         self._secrets = [value for value in secrets.values() if value]
+        self._secrets += [value for value in credentials.values() if len(value) >= SHORTEST_SOUGHT]
+        self._needs |= {Need("secret", name): ("", 1) for name, value in credentials.items() if not value}
         self._blank_secrets = {("env", name) for name, value in secrets.items() if not value}
 
     def program(self) -> Program:

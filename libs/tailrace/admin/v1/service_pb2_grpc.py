@@ -53,6 +53,21 @@ class AdminServiceStub:
                 request_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionRequest.SerializeToString,
                 response_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionResponse.FromString,
                 _registered_method=True)
+        self.ApplyApps = channel.unary_unary(
+                '/tailrace.admin.v1.AdminService/ApplyApps',
+                request_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.ApplyAppsRequest.SerializeToString,
+                response_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.ApplyAppsResponse.FromString,
+                _registered_method=True)
+        self.RollBack = channel.unary_unary(
+                '/tailrace.admin.v1.AdminService/RollBack',
+                request_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.RollBackRequest.SerializeToString,
+                response_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.RollBackResponse.FromString,
+                _registered_method=True)
+        self.ExportApp = channel.unary_unary(
+                '/tailrace.admin.v1.AdminService/ExportApp',
+                request_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.ExportAppRequest.SerializeToString,
+                response_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.ExportAppResponse.FromString,
+                _registered_method=True)
         self.Bind = channel.unary_unary(
                 '/tailrace.admin.v1.AdminService/Bind',
                 request_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.BindRequest.SerializeToString,
@@ -108,6 +123,27 @@ class AdminServiceServicer:
 
     def CreateVersion(self, request, context):
         """Stores a file as an app's next version. Runs in flight keep theirs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ApplyApps(self, request, context):
+        """Brings apps in line with a folder's files, all of them or none. A bad file is no refusal here.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RollBack(self, request, context):
+        """Stores an earlier version's file as an app's next version. The app's bindings stay as they are now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportApp(self, request, context):
+        """Gives a version's file, without its secrets.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -172,6 +208,21 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.CreateVersion,
                     request_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionRequest.FromString,
                     response_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionResponse.SerializeToString,
+            ),
+            'ApplyApps': grpc.unary_unary_rpc_method_handler(
+                    servicer.ApplyApps,
+                    request_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.ApplyAppsRequest.FromString,
+                    response_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.ApplyAppsResponse.SerializeToString,
+            ),
+            'RollBack': grpc.unary_unary_rpc_method_handler(
+                    servicer.RollBack,
+                    request_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.RollBackRequest.FromString,
+                    response_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.RollBackResponse.SerializeToString,
+            ),
+            'ExportApp': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExportApp,
+                    request_deserializer=tailrace_dot_admin_dot_v1_dot_service__pb2.ExportAppRequest.FromString,
+                    response_serializer=tailrace_dot_admin_dot_v1_dot_service__pb2.ExportAppResponse.SerializeToString,
             ),
             'Bind': grpc.unary_unary_rpc_method_handler(
                     servicer.Bind,
@@ -289,6 +340,87 @@ class AdminService:
             '/tailrace.admin.v1.AdminService/CreateVersion',
             tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionRequest.SerializeToString,
             tailrace_dot_admin_dot_v1_dot_service__pb2.CreateVersionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ApplyApps(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tailrace.admin.v1.AdminService/ApplyApps',
+            tailrace_dot_admin_dot_v1_dot_service__pb2.ApplyAppsRequest.SerializeToString,
+            tailrace_dot_admin_dot_v1_dot_service__pb2.ApplyAppsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RollBack(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tailrace.admin.v1.AdminService/RollBack',
+            tailrace_dot_admin_dot_v1_dot_service__pb2.RollBackRequest.SerializeToString,
+            tailrace_dot_admin_dot_v1_dot_service__pb2.RollBackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportApp(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tailrace.admin.v1.AdminService/ExportApp',
+            tailrace_dot_admin_dot_v1_dot_service__pb2.ExportAppRequest.SerializeToString,
+            tailrace_dot_admin_dot_v1_dot_service__pb2.ExportAppResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -26,6 +26,12 @@ class AdminServiceStub:
     """Stores a file as version 1 of a new app, with one API key."""
     CreateVersion: _aio.UnaryUnaryMultiCallable[_service_pb2.CreateVersionRequest, _service_pb2.CreateVersionResponse]
     """Stores a file as an app's next version. Runs in flight keep theirs."""
+    ApplyApps: _aio.UnaryUnaryMultiCallable[_service_pb2.ApplyAppsRequest, _service_pb2.ApplyAppsResponse]
+    """Brings apps in line with a folder's files, all of them or none. A bad file is no refusal here."""
+    RollBack: _aio.UnaryUnaryMultiCallable[_service_pb2.RollBackRequest, _service_pb2.RollBackResponse]
+    """Stores an earlier version's file as an app's next version. The app's bindings stay as they are now."""
+    ExportApp: _aio.UnaryUnaryMultiCallable[_service_pb2.ExportAppRequest, _service_pb2.ExportAppResponse]
+    """Gives a version's file, without its secrets."""
     Bind: _aio.UnaryUnaryMultiCallable[_service_pb2.BindRequest, _service_pb2.BindResponse]
     """Gives a name in an app's file a meaning here. It makes a new version, and later versions keep the binding."""
     ListApps: _aio.UnaryUnaryMultiCallable[_service_pb2.ListAppsRequest, _service_pb2.ListAppsResponse]
@@ -69,6 +75,30 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_service_pb2.CreateVersionRequest, _abc.Awaitable[_service_pb2.CreateVersionResponse]],
     ) -> _abc.Awaitable[_service_pb2.CreateVersionResponse]:
         """Stores a file as an app's next version. Runs in flight keep theirs."""
+
+    @_abc_1.abstractmethod
+    def ApplyApps(
+        self,
+        request: _service_pb2.ApplyAppsRequest,
+        context: _aio.ServicerContext[_service_pb2.ApplyAppsRequest, _abc.Awaitable[_service_pb2.ApplyAppsResponse]],
+    ) -> _abc.Awaitable[_service_pb2.ApplyAppsResponse]:
+        """Brings apps in line with a folder's files, all of them or none. A bad file is no refusal here."""
+
+    @_abc_1.abstractmethod
+    def RollBack(
+        self,
+        request: _service_pb2.RollBackRequest,
+        context: _aio.ServicerContext[_service_pb2.RollBackRequest, _abc.Awaitable[_service_pb2.RollBackResponse]],
+    ) -> _abc.Awaitable[_service_pb2.RollBackResponse]:
+        """Stores an earlier version's file as an app's next version. The app's bindings stay as they are now."""
+
+    @_abc_1.abstractmethod
+    def ExportApp(
+        self,
+        request: _service_pb2.ExportAppRequest,
+        context: _aio.ServicerContext[_service_pb2.ExportAppRequest, _abc.Awaitable[_service_pb2.ExportAppResponse]],
+    ) -> _abc.Awaitable[_service_pb2.ExportAppResponse]:
+        """Gives a version's file, without its secrets."""
 
     @_abc_1.abstractmethod
     def Bind(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -13,12 +14,14 @@ from tailrace_dsl import InvalidApp, Problem
 from tailrace_engine.api.encoding import timestamp
 from tailrace_engine.api.tools import SourceServicer
 from tailrace_engine.api.triggers import WebhookUrls
+from tailrace_engine.applying import Applier, Change
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.compiler import Program
+from tailrace_engine.exports import export
 from tailrace_engine.needs import Needs
 from tailrace_engine.store.apps import AppRecord, AppStore, KeyRecord, VersionRecord
 from tailrace_rpc.auth import Context
-from tailrace_rpc.refusals import Refusal, detail
+from tailrace_rpc.refusals import Refusal, detail, invalid
 
 
 class AdminServicer:
@@ -60,6 +63,30 @@ class AdminServicer:
         needs = await self._unmet(request.app_id, program)
         return pb.CreateVersionResponse(version=_version(version), needs=needs, problems=_problems(program.warnings))
 
+    async def ApplyApps(self, request: pb.ApplyAppsRequest, context: Context) -> pb.ApplyAppsResponse:
+        files = {file.path: file.source for file in request.files}
+        if len(files) < len(request.files) or not all(path and "\0" not in path for path in files):
+            raise invalid("Each file needs a path of its own.", field="files")
+        if request.on_new_name not in ("", "rename", "create"):
+            raise invalid("on_new_name must be rename or create.", field="on_new_name")
+        applied, changes = await Applier(self._catalog, self._store).apply(files, request.dry_run, request.on_new_name)
+        for change in changes:
+            if applied and change.app and change.action == "updated":
+                await self._sources.refresh(change.app.id)
+        return pb.ApplyAppsResponse(applied=applied, changes=[await self._change(one, applied) for one in changes])
+
+    async def RollBack(self, request: pb.RollBackRequest, context: Context) -> pb.RollBackResponse:
+        stored = await self._catalog.stored(request.app_id, request.version)
+        made = await self.CreateVersion(pb.CreateVersionRequest(app_id=request.app_id, source=stored.source), context)
+        return pb.RollBackResponse(version=made.version, needs=made.needs)
+
+    async def ExportApp(self, request: pb.ExportAppRequest, context: Context) -> pb.ExportAppResponse:
+        stored = await self._catalog.stored(request.app_id, request.version or None)
+        current = await self._catalog.stored(request.app_id, None)  # It may know of more secrets.
+        return pb.ExportAppResponse(
+            source=await asyncio.to_thread(export, stored.source, stored.bindings, current.bindings)
+        )
+
     async def Bind(self, request: pb.BindRequest, context: Context) -> pb.BindResponse:
         with refusing_invalid_apps():
             version, program = await self._catalog.bind(request.app_id, request.kind, request.name, request.value)
@@ -86,6 +113,21 @@ class AdminServicer:
     async def RevokeKey(self, request: pb.RevokeKeyRequest, context: Context) -> pb.RevokeKeyResponse:
         await self._catalog.revoke_key(request.app_id, request.key_id)
         return pb.RevokeKeyResponse()
+
+    async def _change(self, change: Change, applied: bool) -> pb.Change:
+        app, program, (diff, secrets) = change.app, change.program, change.difference or ("", [])
+        moved_from = app.path if app and app.path != change.path else ""
+        if applied and change.written:
+            app = await self._catalog.app(change.written.app_id)
+        message = pb.Change(path=change.path, action=change.action, diff=diff, secrets=secrets, moved_from=moved_from)
+        message.problems.extend(_problems(change.problems))
+        if app:
+            message.app_id, message.name, message.version = app.id, app.name, app.version
+        if program:
+            message.name = program.name
+            message.needs.extend(await self._unmet(message.app_id, program))
+            message.problems.extend(_problems(program.warnings if change.action != "unchanged" else ()))
+        return message
 
     async def _unmet(self, app_id: str, program: Program) -> list[pb.Need]:
         return [pb.Need(**need._asdict()) for need in await self._needs.unmet(app_id, program)]

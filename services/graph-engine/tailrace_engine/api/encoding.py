@@ -184,6 +184,7 @@ class Encoder(Generic[Response]):
     def _reasoning_chunk(self, event: events.ReasoningChunk, message: pb.Event) -> None:
         chunk = message.reasoning_chunk
         chunk.node_id, chunk.text, chunk.last = event.node.id, event.text, event.last
+        self._bytes += len(event.text)
 
     def _agent_logged(self, event: events.AgentLogged, message: pb.Event) -> None:
         logged, log = message.agent_logged, event.log

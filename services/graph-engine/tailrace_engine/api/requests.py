@@ -28,21 +28,21 @@ def check_request(request: StartRunRequest, version: Version, run_id: str = "") 
         raise invalid(f"This key belongs to an app of the mode {program.mode}, which has another route.", reason)
     user = check_user(request.user)
     if program.is_chat and not request.query:
-        raise invalid("query is required.")
+        raise invalid("query is required.", field="query")
     conversation_id = request.conversation_id.strip().lower()
     if conversation_id and not _UUID.fullmatch(conversation_id):
-        raise invalid("conversation_id must be a UUID.")
+        raise invalid("conversation_id must be a UUID.", field="conversation_id")
     inputs = decode("inputs", request.inputs_json or "{}", dict[str, Any])
     files = decode("files", request.files_json, list[Any]) if request.files_json else []
     if len(request.idempotency_key) > _LONGEST_NAME:
-        raise invalid(f"An Idempotency-Key has at most {_LONGEST_NAME} characters.")
+        raise invalid(f"An Idempotency-Key has at most {_LONGEST_NAME} characters.", field="idempotency_key")
     key = request_key(version.app_id, user, request.idempotency_key, [inputs, files, request.query, conversation_id])
     return Request(user, inputs, files, request.query, conversation_id, key, run_id)
 
 
 def check_user(user: str) -> str:
     if not 0 < len(user) <= _LONGEST_NAME or "\0" in user:
-        raise invalid(f"user is required: 1 to {_LONGEST_NAME} characters that name the end user.")
+        raise invalid(f"user is required: 1 to {_LONGEST_NAME} characters that name the end user.", field="user")
     return user
 
 
@@ -50,4 +50,4 @@ def decode(name: str, text: str, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(text, type=shape)
     except (ValueError, RecursionError) as error:
-        raise invalid(f"{name}: {error}") from None
+        raise invalid(f"{name}: {error}", field=f"{name}_json") from None

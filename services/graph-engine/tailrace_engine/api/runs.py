@@ -49,7 +49,7 @@ class RunServicer:
                 (replay, Cursor.parse(request.after)) if request.after else await present(self._runs, replay)
             )
         except ValueError:
-            raise invalid("after must be the id of an event, or 0.") from None
+            raise invalid("after must be the id of an event, or 0.", field="after") from None
         encoder = Encoder(pb.FollowRunResponse, replay.header, replay.version.program, request.result_only)
         first = encoder.response()
         first.after = str(cursor)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from tailrace.executions import Execution
 from tailrace.layers import Layer, Run
 from tailrace.usage import Usage, plain
 from tailrace_engine.store.runs import RunStore
-from tailrace_rpc.refusals import Refusal
+from tailrace_rpc.refusals import Refusal, retry_after
 from tailrace_settings import Settings
 from tailrace_settings.schema import Quota
 
@@ -57,7 +57,9 @@ class Ledger:
         spent = self.spent(app_id, quota)
         if spent.tokens >= (quota.tokens_per_app or float("inf")) or _reached(spent.cost, quota.cost_per_app):
             message = f"The app has used its quota for this {quota.period}, which ends at midnight UTC."
-            raise Refusal(StatusCode.RESOURCE_EXHAUSTED, "rate_limit_error", message)
+            raise Refusal(
+                StatusCode.RESOURCE_EXHAUSTED, "rate_limit_error", message, [retry_after(_left(quota.period))]
+            )
 
     async def load(self, app_id: str, app_name: str) -> Quota:
         quota = quota_of(self.settings, app_id, app_name)
@@ -130,6 +132,12 @@ class QuotaLayer(Layer):
 
 def _reached(cost: Decimal, limit: Decimal | None) -> bool:
     return limit is not None and cost >= limit and cost > 0
+
+
+def _left(period: str) -> float:
+    """Seconds."""
+    later = datetime.fromtimestamp(period_start(period), UTC) + timedelta(days=32 if period == "month" else 1)
+    return ((later.replace(day=1) if period == "month" else later) - datetime.now(UTC)).total_seconds()
 
 
 def period_start(period: str) -> float:

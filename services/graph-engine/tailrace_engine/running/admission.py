@@ -8,8 +8,6 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from google.protobuf.duration_pb2 import Duration
-from google.rpc.error_details_pb2 import RetryInfo
 from grpc import StatusCode
 
 from tailrace_engine.catalog import Version
@@ -17,7 +15,7 @@ from tailrace_engine.layers.quota import quota_of
 from tailrace_engine.running.locks import Locks
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.store.owners import NOBODY
-from tailrace_rpc.refusals import Refusal, detail, unavailable
+from tailrace_rpc.refusals import Refusal, retry_after, unavailable
 from tailrace_settings import Settings
 from tailrace_settings.schema import Quota
 
@@ -72,5 +70,6 @@ class Admission:
 
 
 def _too_many(message: str, seconds: float = 1) -> Refusal:
-    retry = RetryInfo(retry_delay=Duration(seconds=max(1, math.ceil(seconds))))
-    return Refusal(StatusCode.RESOURCE_EXHAUSTED, "too_many_requests", message, [detail(retry)])
+    return Refusal(
+        StatusCode.RESOURCE_EXHAUSTED, "too_many_requests", message, [retry_after(max(1, math.ceil(seconds)))]
+    )

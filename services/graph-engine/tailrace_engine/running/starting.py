@@ -93,7 +93,7 @@ class Starter:
         await self._ledger.admit(version.app_id, version.program.name)
 
     async def check_inputs(self, version: Version, entry: Start, user: str, given: Values) -> Values:
-        with _refusing_bad_input():
+        with _refusing_bad_input("inputs_json"):
             return await self._attachments.for_inputs(entry.inputs, entry.check(given), Owner(version.app_id, user))
 
     def launch(
@@ -143,7 +143,7 @@ class Starter:
         if not request.trigger:
             program, owner = version.program, Owner(version.app_id, request.user)
             inputs = await self.check_inputs(version, program.start, request.user, request.inputs)
-            with _refusing_bad_input():
+            with _refusing_bad_input("files_json"):
                 files = await self._attachments.for_message(program.attachments, request.files, owner)
             request = request._replace(inputs=inputs, files=files)
         conversation_id = (request.conversation_id or new_id()) if version.program.is_chat else ""
@@ -188,8 +188,8 @@ class Starter:
 
 
 @contextmanager
-def _refusing_bad_input() -> Iterator[None]:
+def _refusing_bad_input(field: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise invalid(str(error)) from None
+        raise invalid(str(error), field=field) from None

@@ -5,11 +5,11 @@ from __future__ import annotations
 import hashlib
 import secrets
 import time
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, Select, delete, func, insert, select, update
 
 from tailrace_engine.bindings import Bindings
 from tailrace_engine.store.schedules import replace_schedules
@@ -18,6 +18,8 @@ from tailrace_rpc.ids import new_id
 from tailrace_store import Database, Vault
 
 _KEY_PREFIX = "app-"
+# One lock for all apps, since a folder is applied to many in one transaction.
+_LOCK = "apps"
 
 
 class AppRecord(NamedTuple):
@@ -28,6 +30,8 @@ class AppRecord(NamedTuple):
     name: str
     mode: str
     sealed: bool
+    path: str
+    """Of its file in the folder that it was last applied from, if it was."""
 
 
 class VersionRecord(NamedTuple):
@@ -54,6 +58,13 @@ class Draft(NamedTuple):
     """Of each of its schedules."""
 
 
+class Applied(NamedTuple):
+    app_id: str
+    path: str
+    draft: Draft | None
+    """None if the file has only moved."""
+
+
 class Stored(NamedTuple):
     """A version's file."""
 
@@ -77,24 +88,34 @@ class AppStore:
         """Gives the app's first key."""
 
         def create(connection: Connection) -> str:
-            row = {"id": app_id, "version_id": "", "sealed": False, "created_at": time.time()}
-            connection.execute(self._database.insert(apps).values(row).on_conflict_do_nothing())
+            self._add_app(connection, app_id)
             self._add_version(connection, app_id, draft, True)
             return _add_key(connection, app_id)[1]
 
-        return await self._database.write(create, lock=app_id)
+        return await self._database.write(create, lock=_LOCK)
 
     async def add_version(self, app_id: str, draft: Draft, current: bool) -> VersionRecord:
         return await self._database.write(
-            lambda connection: self._add_version(connection, app_id, draft, current), lock=app_id
+            lambda connection: self._add_version(connection, app_id, draft, current), lock=_LOCK
         )
 
+    async def apply(self, seen: Sequence[AppRecord], files: Sequence[Applied]) -> bool:
+        """Writes nothing, and gives False, if the apps are no longer as they were seen."""
+
+        def apply(connection: Connection) -> bool:
+            if {AppRecord(*row) for row in connection.execute(_apps())} != set(seen):
+                return False
+            for app_id, path, draft in files:
+                if draft:
+                    self._add_app(connection, app_id)
+                    self._add_version(connection, app_id, draft, True)
+                connection.execute(update(apps).where(apps.c.id == app_id).values(path=path))
+            return True
+
+        return await self._database.write(apply, lock=_LOCK)
+
     async def apps(self, app_id: str | None = None) -> list[AppRecord]:
-        current = versions.c["id", "number", "name", "mode"]
-        query = select(apps.c.id, apps.c.created_at, *current, apps.c.sealed).join(
-            versions, versions.c.id == apps.c.version_id
-        )
-        query = query.order_by(apps.c.created_at) if app_id is None else query.where(apps.c.id == app_id)
+        query = _apps() if app_id is None else _apps().where(apps.c.id == app_id)
         return [AppRecord(*row) for row in await self._database.read(query)]
 
     async def versions(self, app_id: str) -> list[VersionRecord]:
@@ -125,6 +146,10 @@ class AppStore:
         )
         return (rows[0].id, rows[0].version_id) if rows else None
 
+    def _add_app(self, connection: Connection, app_id: str) -> None:
+        row = {"id": app_id, "version_id": "", "sealed": False, "created_at": time.time()}
+        connection.execute(self._database.insert(apps).values(row).on_conflict_do_nothing())
+
     def _add_version(self, connection: Connection, app_id: str, draft: Draft, current: bool) -> VersionRecord:
         last = connection.scalar(select(func.max(versions.c.number)).where(versions.c.app_id == app_id))
         version, app = VersionRecord(new_id(), (last or 0) + 1, time.time()), update(apps).where(apps.c.id == app_id)
@@ -137,6 +162,12 @@ class AppStore:
             connection.execute(app.values(version_id=version.id))
             replace_schedules(connection, app_id, draft.due_at)
         return version
+
+
+def _apps() -> Select[*tuple[Any, ...]]:
+    current = versions.c["id", "number", "name", "mode"]
+    query = select(apps.c.id, apps.c.created_at, *current, apps.c.sealed, apps.c.path)
+    return query.join(versions, versions.c.id == apps.c.version_id).order_by(apps.c.created_at)
 
 
 def _add_key(connection: Connection, app_id: str) -> tuple[KeyRecord, str]:

@@ -24,7 +24,7 @@ from sqlalchemy import (
 from tailrace_store import Schema
 
 metadata = MetaData()
-SCHEMA = Schema(metadata, "0002", "tailrace_engine.store.migrations", "tailrace.db", "alembic_version")
+SCHEMA = Schema(metadata, "0004", "tailrace_engine.store.migrations", "tailrace.db", "alembic_version")
 
 # A query uses a partial index only if it has the same condition, to the letter.
 IS_RUNNABLE = text("status IN ('running', 'queued')")
@@ -40,6 +40,7 @@ apps = Table(
     Column("version_id", Text, nullable=False),
     Column("sealed", Boolean, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("path", Text, nullable=False, server_default=""),
 )
 
 versions = Table(

@@ -1,0 +1,3 @@
+module tailrace.example/client
+
+go 1.19

@@ -1,0 +1,1 @@
+"""`tailrace run --batch`: one file, run for each row of a table."""
