@@ -9,7 +9,7 @@ import resource
 import signal
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import uvloop
@@ -21,9 +21,10 @@ from tailrace_hosting.local import Local as Local
 from tailrace_hosting.local import local_services
 from tailrace_hosting.services import installed
 from tailrace_rpc import tracing
+from tailrace_rpc.probes import Probes
 from tailrace_rpc.refusals import Refusal
 from tailrace_rpc.serving import StartError
-from tailrace_settings import Settings, load_settings
+from tailrace_settings import Settings, SettingsError, load_settings
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def serve_one(name: str, settings: Settings, supervised: bool) -> int:
     try:
         with tracing.exporting(name), suppress(asyncio.CancelledError):
             uvloop.run(_serve(name, settings, supervised))
-    except (StartError, PermissionError) as error:
+    except (StartError, SettingsError, PermissionError) as error:
         log.error("%s", error)
         return CANNOT_START
     return 0
@@ -56,11 +57,17 @@ async def _serve(name: str, settings: Settings, supervised: bool) -> None:
         loop.add_signal_handler(number, signalled.set)
     if supervised:
         loop.add_reader(sys.stdin, stop_at_once)  # The supervisor never writes. It closes the pipe, or dies.
-    async with installed()[name].load()(settings):
+    async with AsyncExitStack() as stack:
+        probes = Probes()
+        if settings.health_port and not supervised:
+            await stack.enter_async_context(probes.served_on(settings.with_port(settings.health_port)))
+        await stack.enter_async_context(installed()[name].load()(settings))
         # What start-up made lives for good, and most of what a run makes dies by its reference count.
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
+        await probes.set_ready(True)
         await signalled.wait()
+        await probes.set_ready(False)
         if supervised and name not in FRONT:
             await asyncio.sleep(settings.drain_seconds + 1)  # The engine needs it while it drains.
 

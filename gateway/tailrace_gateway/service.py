@@ -42,7 +42,7 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def host(settings: Settings) -> AsyncIterator[None]:
     """Left in the ordinary way, it lets open responses end first. Cancelled, it stops at once."""
-    async with connect(settings.engine_address) as channel:
+    async with connect(settings.engine_address, settings.tls) as channel:
         engine = Engine(channel, settings.secret("service_token"), not settings.engine_address.startswith("unix:"))
         config = uvicorn.Config(
             _application(engine, settings),

@@ -2,6 +2,7 @@
 
 from tailrace_files.copying import copy_files
 from tailrace_files.errors import FileError, FileTooLarge, StorageUnavailable
+from tailrace_files.marks import Marks
 from tailrace_files.storage import Owner, Storage
 
-__all__ = ["FileError", "FileTooLarge", "Owner", "Storage", "StorageUnavailable", "copy_files"]
+__all__ = ["FileError", "FileTooLarge", "Marks", "Owner", "Storage", "StorageUnavailable", "copy_files"]

@@ -5,20 +5,24 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from tailrace_rpc import tracing
+from tailrace_rpc.addresses import is_socket, places_in, resolve
 from tailrace_rpc.auth import Metadata, bearer
+from tailrace_rpc.balancing import Balanced
+from tailrace_settings.schema import Tls
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 
 SUITE = "tailrace"
 _PATIENCE_SECONDS = 15
+_NO_TLS = Tls()
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", -1),
@@ -29,8 +33,11 @@ _OPTIONS = [
 ]
 
 
-def connect(address: str) -> grpc.aio.Channel:
-    return grpc.aio.insecure_channel(address, options=_OPTIONS)
+def connect(address: str, tls: Tls = _NO_TLS, replica: str = "") -> grpc.aio.Channel:
+    """To all the replicas at the address in turn, or to one of them. Raises SettingsError."""
+    if is_socket(address):
+        return grpc.aio.insecure_channel(address, options=_OPTIONS)
+    return cast(grpc.aio.Channel, Balanced(address, tls, _OPTIONS, places_in(replica)[0] if replica else None))
 
 
 async def is_ready(channel: grpc.aio.Channel) -> bool:
@@ -45,9 +52,21 @@ async def is_ready(channel: grpc.aio.Channel) -> bool:
 class Peer:
     """A service below this one."""
 
-    def __init__(self, address: str, token: str) -> None:
-        self.channel = connect(address)
+    def __init__(self, address: str, token: str, tls: Tls = _NO_TLS) -> None:
+        self.address = address
+        self.channel = connect(address, tls)
+        self._tls = tls
         self._authorization = bearer(token)
+
+    async def replicas(self) -> list[str]:
+        return [self.address] if is_socket(self.address) else list(map(str, await resolve(self.address)))
+
+    def connect_to(self, replica: str) -> grpc.aio.Channel:
+        """The caller closes it."""
+        return connect(self.address, self._tls, replica)
+
+    def metadata(self) -> Metadata:
+        return (*self._authorization, *tracing.headers().items())
 
     async def call(self, method: grpc.aio.UnaryUnaryMultiCallable[Request, Response], request: Request) -> Response:
         """Raises AioRpcError. If the service is down, or dies on the way, the call is made again for a while."""
@@ -55,8 +74,7 @@ class Peer:
 
     async def persist(self, attempt: Callable[[Metadata], Awaitable[Response]]) -> Response:
         """The same, for a call of any kind."""
-        metadata = (*self._authorization, *tracing.headers().items())
-        give_up_at = None
+        metadata, give_up_at = self.metadata(), None
         while True:
             began = time.monotonic()
             try:

@@ -1,7 +1,8 @@
-"""A gRPC server with health, reflection, tokens and refusals."""
+"""A gRPC server with health, reflection, TLS, tokens and refusals."""
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -14,12 +15,19 @@ from google.protobuf.descriptor import FileDescriptor, MethodDescriptor, Service
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
+from tailrace_rpc.addresses import is_socket, own_place
 from tailrace_rpc.auth import Context, require_token
+from tailrace_rpc.balancing import KEEPALIVE, Options
 from tailrace_rpc.channels import SUITE, Peer, is_ready
 from tailrace_rpc.reflection import add_reflection
 from tailrace_rpc.refusals import DETAILS_KEY, Refusal, internal
+from tailrace_rpc.tls import Certificates, certificates_for
+from tailrace_settings import Settings
 
 log = logging.getLogger(__name__)
+
+# How long callers get to hear that a replica has withdrawn. A call that met its shutdown would be cancelled.
+_NOTICE_SECONDS = 0.5
 
 _HANDLERS: dict[tuple[bool, bool], Callable[..., Any]] = {
     (False, False): grpc.unary_unary_rpc_method_handler,
@@ -41,6 +49,8 @@ class Endpoint:
     servicer: object
     token: str | None
     """What every call must present. None leaves the check to the servicer."""
+    internal: bool = False
+    """It is for other services, and is left off the public port."""
 
     @property
     def service(self) -> ServiceDescriptor:
@@ -54,37 +64,93 @@ class _Health(health.aio.HealthServicer):
     def __init__(self, peers: Sequence[Peer]) -> None:
         super().__init__()
         self._peers = peers
+        self.withdrawn = False
 
     async def Check(self, request: HealthCheckRequest, context: Context) -> Any:
         if request.service != SUITE:
             return await super().Check(request, context)
-        ready = all([await is_ready(peer.channel) for peer in self._peers])
+        ready = not self.withdrawn and all([await is_ready(peer.channel) for peer in self._peers])
         return HealthCheckResponse(status="SERVING" if ready else "NOT_SERVING")
+
+
+class Server:
+    def __init__(self, settings: Settings, peers: Sequence[Peer], notice_seconds: float) -> None:
+        self._settings = settings
+        self._health = _Health(peers)
+        self._notice_seconds = notice_seconds
+        self._servers: list[grpc.aio.Server] = []
+
+    async def withdraw(self) -> None:
+        """Reports NOT_SERVING, on which callers turn to other replicas. Calls in flight go on."""
+        self._health.withdrawn = True
+        await self._health.enter_graceful_shutdown()
+        await asyncio.sleep(self._notice_seconds)
+
+    async def drain(self) -> None:
+        """Withdraws, takes no new calls, and gives those in flight `drain_seconds` to end."""
+        await self.withdraw()
+        await self._stop(self._settings.drain_seconds)
+
+    async def _open(
+        self, address: str, endpoints: Sequence[Endpoint], credentials: grpc.ServerCredentials | None, options: Options
+    ) -> None:
+        # A message may hold several values, each up to the size of a request.
+        receive_bytes = min(4 * self._settings.limits.request_bytes, 2**31 - 1)
+        server = grpc.aio.server(
+            options=[("grpc.max_receive_message_length", receive_bytes), ("grpc.so_reuseport", 0), *options]
+        )
+        names = [endpoint.service.full_name for endpoint in endpoints]
+        for name, endpoint in zip(names, endpoints, strict=True):
+            handlers = {method.name: _handler(endpoint, method) for method in endpoint.service.methods}
+            server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, handlers)])
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        add_reflection(server, [*names, health.SERVICE_NAME])
+        listen(server, address, credentials)
+        await server.start()
+        self._servers.append(server)
+
+    async def _stop(self, grace: float) -> None:
+        await asyncio.gather(*(server.stop(grace) for server in self._servers))
 
 
 @asynccontextmanager
 async def serving(
-    addresses: Sequence[str], endpoints: Sequence[Endpoint], request_bytes: int, peers: Sequence[Peer] = ()
-) -> AsyncIterator[None]:
-    # A message may hold several values, each up to the size of a request.
-    receive_bytes = min(4 * request_bytes, 2**31 - 1)
-    server = grpc.aio.server(options=[("grpc.max_receive_message_length", receive_bytes), ("grpc.so_reuseport", 0)])
-    for endpoint in endpoints:
-        handlers = {method.name: _handler(endpoint, method) for method in endpoint.service.methods}
-        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(endpoint.service.full_name, handlers)])
-    health_pb2_grpc.add_HealthServicer_to_server(_Health(peers), server)
-    names = [endpoint.service.full_name for endpoint in endpoints]
-    add_reflection(server, [*names, health.SERVICE_NAME])
-    for address in addresses:
-        try:
-            server.add_insecure_port(address)
-        except RuntimeError:
-            raise StartError(f"Cannot listen on {address}. Is another program using it?") from None
-    await server.start()
+    address: str,
+    endpoints: Sequence[Endpoint],
+    settings: Settings,
+    peers: Sequence[Peer] = (),
+    public_port: int | None = None,
+) -> AsyncIterator[Server]:
+    """Leaving it cuts off the calls in flight, so drain first. Raises StartError and SettingsError.
+
+    The public port is for users' clients: it asks for no certificate, and has no internal endpoint.
+    """
+    server = Server(settings, peers, 0 if is_socket(address) else min(_NOTICE_SECONDS, settings.drain_seconds))
     try:
-        yield
+        if is_socket(address):
+            await server._open(address, endpoints, None, ())
+        else:
+            place = own_place(address, settings.host)
+            certificates = certificates_for([place], settings.tls)
+            credentials = certificates.for_server(mutual=True) if certificates else None
+            await server._open(str(place), endpoints, credentials, KEEPALIVE)
+        if public_port:
+            public = [endpoint for endpoint in endpoints if not endpoint.internal]
+            credentials = Certificates(settings.tls).for_server(mutual=False) if settings.tls.certificate else None
+            await server._open(settings.with_port(public_port), public, credentials, ())
+        yield server
     finally:
-        await server.stop(grace=0.1)
+        await server._stop(0.1)
+
+
+def listen(server: grpc.aio.Server, address: str, credentials: grpc.ServerCredentials | None) -> None:
+    try:
+        if credentials:
+            server.add_secure_port(address, credentials)
+        else:
+            server.add_insecure_port(address)
+    except RuntimeError:
+        raise StartError(f"Cannot listen on {address}. Is another program using it?") from None
 
 
 def _handler(endpoint: Endpoint, method: MethodDescriptor) -> Any:

@@ -2,8 +2,7 @@ import asyncio
 
 import pytest
 
-from tailrace_agents.shell import ShellError, Workspaces
-from tailrace_rpc.channels import Peer
+from tailrace_agents.shell import ShellError
 from tests.sandbox.shells import Runtime, read, run, started, working_in
 from tests.support.server import eventually
 
@@ -25,11 +24,11 @@ async def lease(runtime):
 async def test_availability(runtime):
     async with runtime.client() as workspaces:
         assert await workspaces.why_unavailable() == ""
-    workspaces = Workspaces(Peer(runtime.address, "wrong"))
-    assert "UNAUTHENTICATED" in await workspaces.why_unavailable()
-    async with workspaces.lease("a", must_exist=False, environment={}, secrets=[]) as lease:
-        with pytest.raises(ShellError, match="token"):
-            await lease.run("true")
+    async with runtime.client("wrong") as workspaces:
+        assert "UNAUTHENTICATED" in await workspaces.why_unavailable()
+        async with workspaces.lease("a", must_exist=False, environment={}, secrets=[]) as lease:
+            with pytest.raises(ShellError, match="token"):
+                await lease.run("true")
 
 
 async def test_an_unused_lease_opens_nothing_and_an_ended_one_refuses(runtime):

@@ -12,6 +12,7 @@ from uuid import uuid4
 
 from tailrace_agents.shell import Workspaces
 from tailrace_rpc.channels import Peer
+from tailrace_settings import Settings
 from tests.sandbox.building import alive
 from tests.support.server import COMMAND, clean_environment, free_port
 
@@ -25,6 +26,7 @@ class Runtime:
         self.environment = clean_environment(
             TAILRACE_DATA_DIR=folder / "data",
             TAILRACE_SERVICE_TOKEN=TOKEN,
+            TAILRACE_DRAIN_SECONDS=0,
             TAILRACE_SANDBOX_ADDRESS=self.address,
             TAILRACE_SANDBOX__PACKAGES_DIR=folder / "packages",
             **environment,
@@ -47,10 +49,10 @@ class Runtime:
         assert "Traceback" not in self.log.read_text()
 
     @asynccontextmanager
-    async def client(self):
-        peer = Peer(self.address, TOKEN)
+    async def client(self, token=TOKEN):
+        peer = Peer(self.address, token)
         async with peer.channel:
-            yield Workspaces(peer)
+            yield Workspaces(peer, Settings(data_dir=self.folder / "agents"))
 
     @asynccontextmanager
     async def lease(self, name=None, **options):

@@ -121,9 +121,9 @@ async def test_jobs_die_with_their_keeper(runtime, lease):
 def test_jobs_die_with_a_killed_caller(runtime):
     program = f"""
 import asyncio
-from tests.sandbox.shells import Peer, Workspaces
+from tests.sandbox.shells import Peer, Settings, Workspaces
 async def main():
-    workspaces = Workspaces(Peer({runtime.address!r}, {TOKEN!r}))
+    workspaces = Workspaces(Peer({runtime.address!r}, {TOKEN!r}), Settings(data_dir={str(runtime.folder)!r}))
     async with workspaces.lease("a", must_exist=False, environment={{}}, secrets=[]) as lease:
         await lease.run({LINGERING!r}, 300)
 asyncio.run(main())

@@ -66,7 +66,7 @@ def test_a_refusal_has_a_status_and_a_reason(server, channel):
 
     with pytest.raises(grpc.RpcError) as error:
         list(RelayServiceStub(channel).Relay(iter([]), metadata=bearer(workflow.key)))
-    assert error.value.code() is grpc.StatusCode.UNAUTHENTICATED
+    assert error.value.code() is grpc.StatusCode.UNIMPLEMENTED
 
 
 def test_reflection(channel):

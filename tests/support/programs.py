@@ -25,13 +25,13 @@ def program(name):
 
 
 @contextmanager
-def listening(command, port, log, **environment):
+def listening(command, port, log, host="127.0.0.1", **environment):
     """The command's process, from when its port on loopback is open."""
 
     def is_open():
         assert process.poll() is None, log.read_text()
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
+            return probe.connect_ex((host, port)) == 0
 
     with log.open("ab") as output:
         process = subprocess.Popen(

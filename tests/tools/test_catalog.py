@@ -38,7 +38,10 @@ async def serving_tool(tmp_path, run, **settings):
     catalog.providers.append(Builtin("own", [Tool("tool", "", [], run)]))
     servicer = CatalogServicer(catalog)
     peer = Peer(f"unix:{tmp_path}/s", "token")
-    async with serving([f"unix:{tmp_path}/s"], [Endpoint(pb.DESCRIPTOR, servicer, "token")], 10_000), peer.channel:
+    async with (
+        serving(peer.address, [Endpoint(pb.DESCRIPTOR, servicer, "token")], Settings(limits={"request_bytes": 10_000})),
+        peer.channel,
+    ):
         yield peer
 
 

@@ -41,19 +41,20 @@ async def host(settings: Settings) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
         token, models, compositor = settings.secret("service_token"), Models(settings), Compositor()
         stack.push_async_callback(models.close)
-        tools, sandbox = Peer(settings.tools_address, token), Peer(settings.sandbox_address, token)
+        tools, sandbox = (
+            Peer(address, token, settings.tls) for address in (settings.tools_address, settings.sandbox_address)
+        )
         for peer in tools, sandbox:
             await stack.enter_async_context(peer.channel)
         register_layers(compositor, models, Storage(settings), Catalog(tools))
-        servicer = AgentServicer(Registry(settings.agents.strategies_dir), compositor, Workspaces(sandbox))
-        await stack.enter_async_context(
-            serving(
-                [settings.agents_address], [Endpoint(pb.DESCRIPTOR, servicer, token)], settings.limits.request_bytes
-            )
+        servicer = AgentServicer(Registry(settings.agents.strategies_dir), compositor, Workspaces(sandbox, settings))
+        server = await stack.enter_async_context(
+            serving(settings.agents_address, [Endpoint(pb.DESCRIPTOR, servicer, token)], settings)
         )
         report = asyncio.create_task(servicer.report())
         stack.callback(report.cancel)
         yield
+        await server.drain()
 
 
 class AgentServicer:

@@ -75,7 +75,7 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         models = Models(settings)
         stack.push_async_callback(models.close)
         peers = [
-            Peer(address, settings.secret("service_token"))
+            Peer(address, settings.secret("service_token"), settings.tls)
             for address in (settings.sandbox_address, settings.tools_address, settings.agents_address)
         ]
         for peer in peers:
@@ -89,8 +89,9 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         else:
             await Recovery(engine.runs, engine.admission).begin()
 
-        addresses = [settings.engine_address, *([settings.with_port(settings.grpc_port)] if settings.grpc_port else [])]
-        await stack.enter_async_context(serving(addresses, engine.endpoints(), settings.limits.request_bytes, peers))
+        server = await stack.enter_async_context(
+            serving(settings.engine_address, engine.endpoints(), settings, peers, settings.grpc_port)
+        )
         stack.push_async_callback(engine.runs.close)
         for timer in engine.timers.expire_forms, engine.timers.fire_schedules, engine.timers.prune:
             engine.runs.spawn(timer())
@@ -99,6 +100,7 @@ async def host(settings: Settings) -> AsyncIterator[None]:
             "Models: %s", ", ".join(sources) or "none. Set TAILRACE_MODEL_BASE_URL, or a key such as OPENAI_API_KEY."
         )
         yield
+        await server.withdraw()
         await engine.runs.drain(settings.drain_seconds)
 
 
@@ -153,8 +155,13 @@ class _Engine:
             Endpoint(runs_pb.DESCRIPTOR, RunServicer(catalog, callers, runs, starter, commands), token=None),
             Endpoint(forms_pb.DESCRIPTOR, FormServicer(callers, commands), token=None),
             Endpoint(uploads_pb.DESCRIPTOR, FileServicer(catalog, self.storage), token=None),
-            Endpoint(relay_pb.DESCRIPTOR, RelayServicer(catalog, starter), service_token),
-            Endpoint(triggers_pb.DESCRIPTOR, TriggerServicer(catalog, starter, self.storage, urls), service_token),
+            Endpoint(relay_pb.DESCRIPTOR, RelayServicer(catalog, starter), service_token, internal=True),
+            Endpoint(
+                triggers_pb.DESCRIPTOR,
+                TriggerServicer(catalog, starter, self.storage, urls),
+                service_token,
+                internal=True,
+            ),
             Endpoint(
                 admin_pb.DESCRIPTOR, AdminServicer(catalog, runs.stores.apps, self.needs, urls, sources), admin_token
             ),

@@ -47,8 +47,9 @@ async def host(settings: Settings) -> AsyncIterator[None]:
                     Endpoint(pb.DESCRIPTOR, SandboxServicer(pool, probe, settings), token),
                     Endpoint(workspaces_pb2.DESCRIPTOR, workspaces, token),
                 ]
-                async with serving([settings.sandbox_address], endpoints, settings.limits.request_bytes):
+                async with serving(settings.sandbox_address, endpoints, settings) as server:
                     yield
+                    await server.drain()
         finally:
             probe.cancel()
 

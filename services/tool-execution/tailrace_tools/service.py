@@ -36,7 +36,7 @@ async def host(settings: Settings) -> AsyncIterator[None]:
     # What the operator has installed may be kept apart from the data of runs, and has a key of its own then.
     home = settings.model_copy(update={"data_dir": settings.tools_dir or settings.data_dir})
     storage, token, models = Storage(settings), settings.secret("service_token"), Models(settings)
-    sandbox, catalog = Peer(settings.sandbox_address, token), Catalog(settings)
+    sandbox, catalog = Peer(settings.sandbox_address, token, settings.tls), Catalog(settings)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(models.close)
         await stack.enter_async_context(sandbox.channel)
@@ -57,6 +57,7 @@ async def host(settings: Settings) -> AsyncIterator[None]:
             Endpoint(catalog_pb2.DESCRIPTOR, CatalogServicer(catalog), token),
             Endpoint(sources_pb2.DESCRIPTOR, admin, token),
         ]
-        await stack.enter_async_context(serving([settings.tools_address], endpoints, settings.limits.request_bytes))
+        server = await stack.enter_async_context(serving(settings.tools_address, endpoints, settings))
         log.info("Apps may call public addresses%s.", settings.egress_allow and f", and {settings.egress_allow}")
         yield
+        await server.drain()

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$tailrace/sandbox/v1/workspaces.proto\x12\x13tailrace.sandbox.v1\"!\n\x1fWorkspaceServiceDescribeRequest\"7\n WorkspaceServiceDescribeResponse\x12\x13\n\x0bunavailable\x18\x01 \x01(\t\"\x9b\x02\n\x0cLeaseRequest\x12\x32\n\x04open\x18\x01 \x01(\x0b\x32\".tailrace.sandbox.v1.OpenWorkspaceH\x00\x12.\n\x05start\x18\x02 \x01(\x0b\x32\x1d.tailrace.sandbox.v1.StartJobH\x00\x12/\n\x05input\x18\x03 \x01(\x0b\x32\x1e.tailrace.sandbox.v1.SendInputH\x00\x12\x36\n\tinterrupt\x18\x04 \x01(\x0b\x32!.tailrace.sandbox.v1.InterruptJobH\x00\x12\x34\n\nwrite_file\x18\x05 \x01(\x0b\x32\x1e.tailrace.sandbox.v1.WriteFileH\x00\x42\x08\n\x06\x61\x63tion\"\xb7\x01\n\rOpenWorkspace\x12\x14\n\x0cworkspace_id\x18\x01 \x01(\t\x12\x12\n\nmust_exist\x18\x02 \x01(\x08\x12H\n\x0b\x65nvironment\x18\x03 \x03(\x0b\x32\x33.tailrace.sandbox.v1.OpenWorkspace.EnvironmentEntry\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"*\n\x08StartJob\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0e\n\x06script\x18\x02 \x01(\t\"8\n\tSendInput\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\r\n\x05\x63lose\x18\x03 \x01(\x08\"5\n\x0cInterruptJob\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x15\n\rgrace_seconds\x18\x02 \x01(\x01\"*\n\tWriteFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\xa7\x01\n\rLeaseResponse\x12+\n\x05reply\x18\x01 \x01(\x0b\x32\x1a.tailrace.sandbox.v1.ReplyH\x00\x12\x30\n\x06output\x18\x02 \x01(\x0b\x32\x1e.tailrace.sandbox.v1.JobOutputH\x00\x12.\n\x05\x65nded\x18\x03 \x01(\x0b\x32\x1d.tailrace.sandbox.v1.JobEndedH\x00\x42\x07\n\x05\x65vent\"\x16\n\x05Reply\x12\r\n\x05\x65rror\x18\x01 \x01(\t\")\n\tJobOutput\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"L\n\x08JobEnded\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x11\n\texit_code\x18\x02 \x01(\x05\x12\x0f\n\x07stopped\x18\x03 \x01(\t\x12\x0c\n\x04last\x18\x04 \x01(\x08\x32\xdf\x01\n\x10WorkspaceService\x12w\n\x08\x44\x65scribe\x12\x34.tailrace.sandbox.v1.WorkspaceServiceDescribeRequest\x1a\x35.tailrace.sandbox.v1.WorkspaceServiceDescribeResponse\x12R\n\x05Lease\x12!.tailrace.sandbox.v1.LeaseRequest\x1a\".tailrace.sandbox.v1.LeaseResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$tailrace/sandbox/v1/workspaces.proto\x12\x13tailrace.sandbox.v1\"!\n\x1fWorkspaceServiceDescribeRequest\"7\n WorkspaceServiceDescribeResponse\x12\x13\n\x0bunavailable\x18\x01 \x01(\t\",\n\x14\x46indWorkspaceRequest\x12\x14\n\x0cworkspace_id\x18\x01 \x01(\t\"&\n\x15\x46indWorkspaceResponse\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\"\x9b\x02\n\x0cLeaseRequest\x12\x32\n\x04open\x18\x01 \x01(\x0b\x32\".tailrace.sandbox.v1.OpenWorkspaceH\x00\x12.\n\x05start\x18\x02 \x01(\x0b\x32\x1d.tailrace.sandbox.v1.StartJobH\x00\x12/\n\x05input\x18\x03 \x01(\x0b\x32\x1e.tailrace.sandbox.v1.SendInputH\x00\x12\x36\n\tinterrupt\x18\x04 \x01(\x0b\x32!.tailrace.sandbox.v1.InterruptJobH\x00\x12\x34\n\nwrite_file\x18\x05 \x01(\x0b\x32\x1e.tailrace.sandbox.v1.WriteFileH\x00\x42\x08\n\x06\x61\x63tion\"\xb7\x01\n\rOpenWorkspace\x12\x14\n\x0cworkspace_id\x18\x01 \x01(\t\x12\x12\n\nmust_exist\x18\x02 \x01(\x08\x12H\n\x0b\x65nvironment\x18\x03 \x03(\x0b\x32\x33.tailrace.sandbox.v1.OpenWorkspace.EnvironmentEntry\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"*\n\x08StartJob\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0e\n\x06script\x18\x02 \x01(\t\"8\n\tSendInput\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\r\n\x05\x63lose\x18\x03 \x01(\x08\"5\n\x0cInterruptJob\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x15\n\rgrace_seconds\x18\x02 \x01(\x01\"*\n\tWriteFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"\xa7\x01\n\rLeaseResponse\x12+\n\x05reply\x18\x01 \x01(\x0b\x32\x1a.tailrace.sandbox.v1.ReplyH\x00\x12\x30\n\x06output\x18\x02 \x01(\x0b\x32\x1e.tailrace.sandbox.v1.JobOutputH\x00\x12.\n\x05\x65nded\x18\x03 \x01(\x0b\x32\x1d.tailrace.sandbox.v1.JobEndedH\x00\x42\x07\n\x05\x65vent\"\x16\n\x05Reply\x12\r\n\x05\x65rror\x18\x01 \x01(\t\")\n\tJobOutput\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"L\n\x08JobEnded\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x11\n\texit_code\x18\x02 \x01(\x05\x12\x0f\n\x07stopped\x18\x03 \x01(\t\x12\x0c\n\x04last\x18\x04 \x01(\x08\x32\xc7\x02\n\x10WorkspaceService\x12w\n\x08\x44\x65scribe\x12\x34.tailrace.sandbox.v1.WorkspaceServiceDescribeRequest\x1a\x35.tailrace.sandbox.v1.WorkspaceServiceDescribeResponse\x12\x66\n\rFindWorkspace\x12).tailrace.sandbox.v1.FindWorkspaceRequest\x1a*.tailrace.sandbox.v1.FindWorkspaceResponse\x12R\n\x05Lease\x12!.tailrace.sandbox.v1.LeaseRequest\x1a\".tailrace.sandbox.v1.LeaseResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,28 +37,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WORKSPACESERVICEDESCRIBEREQUEST']._serialized_end=94
   _globals['_WORKSPACESERVICEDESCRIBERESPONSE']._serialized_start=96
   _globals['_WORKSPACESERVICEDESCRIBERESPONSE']._serialized_end=151
-  _globals['_LEASEREQUEST']._serialized_start=154
-  _globals['_LEASEREQUEST']._serialized_end=437
-  _globals['_OPENWORKSPACE']._serialized_start=440
-  _globals['_OPENWORKSPACE']._serialized_end=623
-  _globals['_OPENWORKSPACE_ENVIRONMENTENTRY']._serialized_start=573
-  _globals['_OPENWORKSPACE_ENVIRONMENTENTRY']._serialized_end=623
-  _globals['_STARTJOB']._serialized_start=625
-  _globals['_STARTJOB']._serialized_end=667
-  _globals['_SENDINPUT']._serialized_start=669
-  _globals['_SENDINPUT']._serialized_end=725
-  _globals['_INTERRUPTJOB']._serialized_start=727
-  _globals['_INTERRUPTJOB']._serialized_end=780
-  _globals['_WRITEFILE']._serialized_start=782
-  _globals['_WRITEFILE']._serialized_end=824
-  _globals['_LEASERESPONSE']._serialized_start=827
-  _globals['_LEASERESPONSE']._serialized_end=994
-  _globals['_REPLY']._serialized_start=996
-  _globals['_REPLY']._serialized_end=1018
-  _globals['_JOBOUTPUT']._serialized_start=1020
-  _globals['_JOBOUTPUT']._serialized_end=1061
-  _globals['_JOBENDED']._serialized_start=1063
-  _globals['_JOBENDED']._serialized_end=1139
-  _globals['_WORKSPACESERVICE']._serialized_start=1142
-  _globals['_WORKSPACESERVICE']._serialized_end=1365
+  _globals['_FINDWORKSPACEREQUEST']._serialized_start=153
+  _globals['_FINDWORKSPACEREQUEST']._serialized_end=197
+  _globals['_FINDWORKSPACERESPONSE']._serialized_start=199
+  _globals['_FINDWORKSPACERESPONSE']._serialized_end=237
+  _globals['_LEASEREQUEST']._serialized_start=240
+  _globals['_LEASEREQUEST']._serialized_end=523
+  _globals['_OPENWORKSPACE']._serialized_start=526
+  _globals['_OPENWORKSPACE']._serialized_end=709
+  _globals['_OPENWORKSPACE_ENVIRONMENTENTRY']._serialized_start=659
+  _globals['_OPENWORKSPACE_ENVIRONMENTENTRY']._serialized_end=709
+  _globals['_STARTJOB']._serialized_start=711
+  _globals['_STARTJOB']._serialized_end=753
+  _globals['_SENDINPUT']._serialized_start=755
+  _globals['_SENDINPUT']._serialized_end=811
+  _globals['_INTERRUPTJOB']._serialized_start=813
+  _globals['_INTERRUPTJOB']._serialized_end=866
+  _globals['_WRITEFILE']._serialized_start=868
+  _globals['_WRITEFILE']._serialized_end=910
+  _globals['_LEASERESPONSE']._serialized_start=913
+  _globals['_LEASERESPONSE']._serialized_end=1080
+  _globals['_REPLY']._serialized_start=1082
+  _globals['_REPLY']._serialized_end=1104
+  _globals['_JOBOUTPUT']._serialized_start=1106
+  _globals['_JOBOUTPUT']._serialized_end=1147
+  _globals['_JOBENDED']._serialized_start=1149
+  _globals['_JOBENDED']._serialized_end=1225
+  _globals['_WORKSPACESERVICE']._serialized_start=1228
+  _globals['_WORKSPACESERVICE']._serialized_end=1555
 # @@protoc_insertion_point(module_scope)

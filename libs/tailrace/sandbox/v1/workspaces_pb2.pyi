@@ -58,6 +58,48 @@ class WorkspaceServiceDescribeResponse(_message.Message):
 Global___WorkspaceServiceDescribeResponse: _TypeAlias = WorkspaceServiceDescribeResponse  # noqa: Y015
 
 @_typing.final
+class FindWorkspaceRequest(_message.Message):
+    """Asks one replica about a workspace."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_ID_FIELD_NUMBER: _builtins.int
+    workspace_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        workspace_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["workspace_id", b"workspace_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindWorkspaceRequest: _TypeAlias = FindWorkspaceRequest  # noqa: Y015
+
+@_typing.final
+class FindWorkspaceResponse(_message.Message):
+    """Whether a lease that says `must_exist` would be given."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FOUND_FIELD_NUMBER: _builtins.int
+    found: _builtins.bool
+    def __init__(
+        self,
+        *,
+        found: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindWorkspaceResponse: _TypeAlias = FindWorkspaceResponse  # noqa: Y015
+
+@_typing.final
 class LeaseRequest(_message.Message):
     """One thing to do. Each gets one Reply, in order."""
 

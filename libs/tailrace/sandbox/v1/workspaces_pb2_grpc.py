@@ -40,6 +40,11 @@ class WorkspaceServiceStub:
                 request_serializer=tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.WorkspaceServiceDescribeRequest.SerializeToString,
                 response_deserializer=tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.WorkspaceServiceDescribeResponse.FromString,
                 _registered_method=True)
+        self.FindWorkspace = channel.unary_unary(
+                '/tailrace.sandbox.v1.WorkspaceService/FindWorkspace',
+                request_serializer=tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.FindWorkspaceRequest.SerializeToString,
+                response_deserializer=tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.FindWorkspaceResponse.FromString,
+                _registered_method=True)
         self.Lease = channel.stream_stream(
                 '/tailrace.sandbox.v1.WorkspaceService/Lease',
                 request_serializer=tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.LeaseRequest.SerializeToString,
@@ -53,6 +58,13 @@ class WorkspaceServiceServicer:
 
     def Describe(self, request, context):
         """Says whether this host can run shells.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindWorkspace(self, request, context):
+        """Says whether this replica has a workspace. It makes none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -74,6 +86,11 @@ def add_WorkspaceServiceServicer_to_server(servicer, server):
                     servicer.Describe,
                     request_deserializer=tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.WorkspaceServiceDescribeRequest.FromString,
                     response_serializer=tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.WorkspaceServiceDescribeResponse.SerializeToString,
+            ),
+            'FindWorkspace': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindWorkspace,
+                    request_deserializer=tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.FindWorkspaceRequest.FromString,
+                    response_serializer=tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.FindWorkspaceResponse.SerializeToString,
             ),
             'Lease': grpc.stream_stream_rpc_method_handler(
                     servicer.Lease,
@@ -109,6 +126,33 @@ class WorkspaceService:
             '/tailrace.sandbox.v1.WorkspaceService/Describe',
             tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.WorkspaceServiceDescribeRequest.SerializeToString,
             tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.WorkspaceServiceDescribeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindWorkspace(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tailrace.sandbox.v1.WorkspaceService/FindWorkspace',
+            tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.FindWorkspaceRequest.SerializeToString,
+            tailrace_dot_sandbox_dot_v1_dot_workspaces__pb2.FindWorkspaceResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -18,6 +18,8 @@ class WorkspaceServiceStub:
     def __init__(self, channel: _aio.Channel) -> None: ...
     Describe: _aio.UnaryUnaryMultiCallable[_workspaces_pb2.WorkspaceServiceDescribeRequest, _workspaces_pb2.WorkspaceServiceDescribeResponse]
     """Says whether this host can run shells."""
+    FindWorkspace: _aio.UnaryUnaryMultiCallable[_workspaces_pb2.FindWorkspaceRequest, _workspaces_pb2.FindWorkspaceResponse]
+    """Says whether this replica has a workspace. It makes none."""
     Lease: _aio.StreamStreamMultiCallable[_workspaces_pb2.LeaseRequest, _workspaces_pb2.LeaseResponse]
     """Gives access to one workspace. However the stream ends, its jobs are killed and the files stay.
     The first request is `open`. It is refused with NOT_FOUND if the workspace must exist and does not,
@@ -34,6 +36,14 @@ class WorkspaceServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_workspaces_pb2.WorkspaceServiceDescribeRequest, _abc.Awaitable[_workspaces_pb2.WorkspaceServiceDescribeResponse]],
     ) -> _abc.Awaitable[_workspaces_pb2.WorkspaceServiceDescribeResponse]:
         """Says whether this host can run shells."""
+
+    @_abc_1.abstractmethod
+    def FindWorkspace(
+        self,
+        request: _workspaces_pb2.FindWorkspaceRequest,
+        context: _aio.ServicerContext[_workspaces_pb2.FindWorkspaceRequest, _abc.Awaitable[_workspaces_pb2.FindWorkspaceResponse]],
+    ) -> _abc.Awaitable[_workspaces_pb2.FindWorkspaceResponse]:
+        """Says whether this replica has a workspace. It makes none."""
 
     @_abc_1.abstractmethod
     def Lease(

@@ -36,19 +36,25 @@ class Runtime(Layer):
         self._open = partial(workspaces.lease, workspace_id, environment=config.environment, secrets=config.secrets)
         self._lease: Lease | None = None
         calls = (call for turn in history.turns for round in turn.rounds for call in round["calls"])
-        self.used = any(call["name"] == "shell_run" and not call["observation"].startswith("Error:") for call in calls)
-        """There is a workspace, so that a missing one has been lost."""
+        self._used = any(call["name"] == "shell_run" and not call["observation"].startswith("Error:") for call in calls)
+        self._loss_is_told = False
 
     async def enter(self, context: Context, scope: AsyncExitStack) -> None:
         self._scope = scope
 
     async def lease(self) -> Lease:
         if self._lease is None:
-            self._lease = await self._scope.enter_async_context(self._open(must_exist=self.used))
+            self._lease = await self._scope.enter_async_context(
+                self._open(must_exist=self._used, replace_lost=self._loss_is_told)
+            )
         return self._lease
 
+    def found(self) -> None:
+        self._used, self._loss_is_told = True, False
+
     def start_over(self) -> None:
-        self._lease, self.used = None, False
+        """Only a model that has been told of the loss gets an empty workspace."""
+        self._lease, self._loss_is_told = None, True
 
 
 class Run(Struct):
@@ -119,5 +125,5 @@ class Shell(Layer):
             self._runtime.start_over()
         if "error" in result:
             raise ToolError(result["error"])
-        self._runtime.used = True
+        self._runtime.found()
         return str(result["text"])

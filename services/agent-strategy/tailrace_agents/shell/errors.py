@@ -6,4 +6,4 @@ class ShellError(Exception):
 
 
 class WorkspaceLost(ShellError):
-    """A workspace that should exist has expired, or was removed."""
+    """A workspace that should exist has expired, was removed, or has left with its replica."""

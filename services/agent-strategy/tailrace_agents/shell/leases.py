@@ -13,17 +13,21 @@ from tailrace.sandbox.v1 import workspaces_pb2 as pb
 from tailrace.sandbox.v1.workspaces_pb2_grpc import WorkspaceServiceStub
 from tailrace_agents.shell.errors import ShellError
 from tailrace_agents.shell.jobs import Job
+from tailrace_agents.shell.placement import Placement, Wanted
 from tailrace_agents.shell.redaction import Rule, rules_for
 from tailrace_agents.shell.streams import Stream, open_stream
+from tailrace_files import Marks
 from tailrace_rpc.channels import Peer
+from tailrace_settings import Settings
 
 _END_OF_INPUT = "\x04"
 _DYING_SECONDS = 5
 
 
 class Workspaces:
-    def __init__(self, peer: Peer) -> None:
+    def __init__(self, peer: Peer, settings: Settings) -> None:
         self._peer = peer
+        self._placement = Placement(peer, Marks(settings), settings.shell.wait_seconds)
 
     async def why_unavailable(self) -> str:
         """Empty if shells work."""
@@ -43,10 +47,10 @@ class Workspaces:
         environment: Mapping[str, str],
         secrets: Sequence[str],
         patterns: Sequence[str] = (),
+        replace_lost: bool = False,
     ) -> AsyncIterator[Lease]:
         """Nothing is opened, and no workspace is made, until the lease is used."""
-        opening = pb.OpenWorkspace(workspace_id=workspace_id, must_exist=must_exist, environment=environment)
-        lease = Lease(self._peer, opening, secrets, patterns)
+        lease = Lease(self._placement, Wanted(workspace_id, must_exist, replace_lost), environment, secrets, patterns)
         try:
             yield lease
         finally:
@@ -56,9 +60,17 @@ class Workspaces:
 class Lease:
     """Calls may be concurrent, and raise ShellError. A time-out ends the wait, not the job."""
 
-    def __init__(self, peer: Peer, opening: pb.OpenWorkspace, secrets: Sequence[str], patterns: Sequence[str]) -> None:
-        self._peer = peer
-        self._opening = opening
+    def __init__(
+        self,
+        placement: Placement,
+        wanted: Wanted,
+        environment: Mapping[str, str],
+        secrets: Sequence[str],
+        patterns: Sequence[str],
+    ) -> None:
+        self._placement = placement
+        self._wanted = wanted
+        self._environment = environment
         self._secrets = secrets
         self._patterns = patterns
         self._stream: Stream | None = None
@@ -116,8 +128,8 @@ class Lease:
         async with self._turn:
             self._require_held()
             if not self._stream or self._stream.ended:
-                self._stream = await open_stream(self._peer, self._opening)
-                self._opening.must_exist = True
+                self._stream = await open_stream(self._placement, self._wanted, self._environment)
+                self._wanted = Wanted(self._wanted.name, must_exist=True)
                 if self._released:  # While it was opening.
                     await self._stream.close()
                     self._require_held()

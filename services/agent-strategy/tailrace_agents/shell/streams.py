@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from contextlib import suppress
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
 
 import grpc
 from grpc.aio import AioRpcError, StreamStreamCall
@@ -13,8 +14,9 @@ from tailrace.sandbox.v1 import workspaces_pb2 as pb
 from tailrace.sandbox.v1.workspaces_pb2_grpc import WorkspaceServiceStub
 from tailrace_agents.shell.errors import ShellError, WorkspaceLost
 from tailrace_agents.shell.jobs import Job
+from tailrace_agents.shell.placement import Placement, Wanted
+from tailrace_files import StorageUnavailable
 from tailrace_rpc.auth import Metadata
-from tailrace_rpc.channels import Peer
 from tailrace_rpc.refusals import Refusal
 
 _RELEASE_SECONDS = 5
@@ -24,33 +26,37 @@ Call = StreamStreamCall[pb.LeaseRequest, pb.LeaseResponse]
 Requests = asyncio.Queue[pb.LeaseRequest | None]
 
 
-async def open_stream(peer: Peer, opening: pb.OpenWorkspace) -> Stream:
+async def open_stream(placement: Placement, wanted: Wanted, environment: Mapping[str, str]) -> Stream:
+    peer = placement.peer
+
     async def attempt(metadata: Metadata) -> Stream:
-        stub = WorkspaceServiceStub(peer.channel)
-        # A write to a stream that was refused hides the status, so a plain call goes first.
-        await stub.Describe(pb.WorkspaceServiceDescribeRequest(), metadata=metadata)
-        call: Call = stub.Lease(metadata=metadata)
-        try:
+        home = await placement.find(wanted)
+        opening = pb.OpenWorkspace(workspace_id=home.workspace_id, must_exist=home.exists, environment=environment)
+        async with AsyncExitStack() as undo:
+            channel = await undo.enter_async_context(peer.connect_to(home.replica))
+            call: Call = WorkspaceServiceStub(channel).Lease(metadata=metadata)
+            undo.callback(call.cancel)
             with suppress(asyncio.InvalidStateError):  # It has ended, and reading says why.
                 await call.write(pb.LeaseRequest(open=opening))
             await call.read()
-        except BaseException:
-            call.cancel()
-            raise
-        return Stream(call)
+            await placement.remember(home)
+            return Stream(call, undo.pop_all())
 
     try:
         return await peer.persist(attempt)
+    except StorageUnavailable as error:
+        raise ShellError(str(error)) from None
     except AioRpcError as error:
         kind = WorkspaceLost if error.code() is grpc.StatusCode.NOT_FOUND else ShellError
         raise kind(Refusal.from_error(error).message) from None
 
 
 class Stream:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, connection: AsyncExitStack) -> None:
         self.jobs: dict[str, Job] = {}
         self.ended = False
         self._call = call
+        self._connection = connection
         self._requests: Requests = asyncio.Queue()
         self._replies: deque[asyncio.Future[str]] = deque()
         # Cancelling a write would cancel the whole stream, so no caller writes.
@@ -98,3 +104,4 @@ class Stream:
                 reply.set_result(_CUT_OFF)
             for job in self.jobs.values():
                 job.lose()
+            await self._connection.aclose()

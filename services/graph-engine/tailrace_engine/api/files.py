@@ -10,9 +10,9 @@ from tailrace.files import File
 from tailrace.uploads.v1 import service_pb2 as pb
 from tailrace_engine.api.requests import check_user
 from tailrace_engine.catalog import Catalog
-from tailrace_files import FileError, FileTooLarge, Owner, Storage
+from tailrace_files import FileError, FileTooLarge, Owner, Storage, StorageUnavailable
 from tailrace_rpc.auth import Context, token_of
-from tailrace_rpc.refusals import Refusal, invalid
+from tailrace_rpc.refusals import Refusal, invalid, unavailable
 
 
 class FileServicer:
@@ -38,6 +38,8 @@ class FileServicer:
             )
         except FileTooLarge as error:
             raise invalid(str(error), "file_too_large") from None
+        except StorageUnavailable as error:
+            raise unavailable(str(error)) from None
 
     async def DownloadFile(self, request: pb.DownloadFileRequest, context: Context) -> None:
         app_id, user = None, None
@@ -47,6 +49,8 @@ class FileServicer:
             raise Refusal(StatusCode.PERMISSION_DENIED, "file_access_denied", "The link is wrong, or has expired.")
         try:
             await context.write(pb.DownloadFileResponse(file=_file(await self._storage.find(request.id, app_id, user))))
+        except StorageUnavailable as error:
+            raise unavailable(str(error)) from None
         except FileError as error:
             raise Refusal(StatusCode.NOT_FOUND, "file_not_found", str(error)) from None
         async for chunk in self._storage.chunks(request.id, app_id, user):

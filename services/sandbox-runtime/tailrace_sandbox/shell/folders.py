@@ -55,12 +55,16 @@ class Folders:
         self._limit = settings.workspace_bytes
         self.keep_seconds = settings.keep_days * 24 * 3600
 
+    def has(self, workspace_id: str) -> bool:
+        root = self._root_of(workspace_id)
+        self._discard_if_expired(root)
+        return Workspace(root, self._limit).files.is_dir()
+
     @contextmanager
     def held(self, workspace_id: str, must_exist: bool) -> Iterator[Workspace]:
-        root = self._root / hashlib.sha256(workspace_id.encode()).hexdigest()[:32]
+        root = self._root_of(workspace_id)
         workspace = Workspace(root, self._limit)
-        self._discard_if_expired(root)
-        if must_exist and not workspace.files.is_dir():
+        if not self.has(workspace_id) and must_exist:
             raise not_found("The workspace and its files are gone: it expired, or was removed.")
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _opened(root) as folder:
@@ -83,6 +87,9 @@ class Folders:
         for root in self._root.glob(f"*{_DISCARDED}"):
             for command in ["chmod", "-R", "u+rwX"], ["rm", "-rf"]:
                 subprocess.run([*command, root], env={"PATH": os.defpath}, check=False)
+
+    def _root_of(self, workspace_id: str) -> Path:
+        return self._root / hashlib.sha256(workspace_id.encode()).hexdigest()[:32]
 
     def _discard_if_expired(self, root: Path) -> None:
         with suppress(FileNotFoundError), _opened(root) as folder:

@@ -50,6 +50,9 @@ class WorkspaceServicer:
     ) -> pb.WorkspaceServiceDescribeResponse:
         return pb.WorkspaceServiceDescribeResponse(unavailable=await asyncio.shield(self._probe))
 
+    async def FindWorkspace(self, request: pb.FindWorkspaceRequest, context: Context) -> pb.FindWorkspaceResponse:
+        return pb.FindWorkspaceResponse(found=self._folders.has(request.workspace_id))
+
     async def Lease(self, requests: AsyncIterator[pb.LeaseRequest], context: Context) -> None:
         requests = aiter(requests)
         opening = (await anext(requests, pb.LeaseRequest())).open

@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "tailrace.metadata" (list . "config") | nindent 2 }}
+data:
+  tailrace.toml: {{ toJson .Values.config }}
