@@ -5,10 +5,11 @@ UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 READY := .venv/.ready
 STUBS ?= libs
+PARALLEL ?= --numprocesses 3 --dist loadfile
 # graphon needs 3.12 or 3.13, and every side runs on the same interpreter.
 BENCH_PYTHON ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python) 3.12)
 
-.PHONY: run serve test lint format proto bench build
+.PHONY: run serve test test-cluster lint format proto bench build
 
 run: $(READY)
 	$(BIN)/tailrace run examples/order-desk.yml --query "Where is my order?" -i customer=Ada
@@ -17,7 +18,11 @@ serve: $(READY)
 	$(BIN)/tailrace serve
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
+
+# It needs the servers that .ci/install-cluster installs.
+test-cluster: $(READY)
+	$(BIN)/pytest --postgres tests/cluster tests/store
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 
 from opentelemetry.trace import SpanKind
 
-from tailrace.events import RunFinished, RunPaused
+from tailrace.events import ReasoningChunk, RunFinished, RunPaused, TextChunk
 from tailrace.relay.v1 import service_pb2 as pb
 from tailrace.runs.v1.service_pb2 import StartRunResponse
 from tailrace_engine.api.encoding import Encoder
@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 # With more than this unsent, a call that adds to it is told to follow its run on a stream of its own.
 _BACKLOG_BYTES = 16 * 1024 * 1024
+# A response costs more than many tokens do. All but a reply's first wait until the last response is this old.
+_GATHER_SECONDS = 0.005
 
 
 class RelayServicer:
@@ -75,9 +77,15 @@ class _Outbox:
         self.bytes = 0
         self._response = pb.RelayResponse()
         self._filled = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._sent_at = 0.0
+        self._timer: asyncio.TimerHandle | None = None
 
-    def add(self, call_id: int) -> pb.Reply:
-        self._filled.set()
+    def add(self, call_id: int, may_wait: bool = False) -> pb.Reply:
+        if not may_wait:
+            self._filled.set()
+        elif self._timer is None:
+            self._timer = self._loop.call_at(self._sent_at + _GATHER_SECONDS, self._filled.set)
         return self._response.replies.add(call_id=call_id)
 
     def refuse(self, call_id: int, refusal: Refusal) -> None:
@@ -96,6 +104,9 @@ class _Outbox:
         while True:
             await self._filled.wait()
             self._filled.clear()
+            if self._timer:
+                self._timer.cancel()
+            self._timer, self._sent_at = None, self._loop.time()
             response, self._response, self.bytes = self._response, pb.RelayResponse(), 0
             await context.write(response)
 
@@ -106,16 +117,19 @@ class _Subscription:
         self._encoder = Encoder(StartRunResponse, run.state.header, run.state.version.program, call.request.result_only)
         self._feed = run.feed
         self._outbox = outbox
+        self._has_spoken = False
         run.feed.listeners.append(self)
 
     def deliver(self, page: Page) -> None:
-        outbox = self._outbox
+        outbox, last = self._outbox, type(page.events[-1])
+        is_chunk = last is TextChunk or last is ReasoningChunk
+        may_wait, self._has_spoken = is_chunk and self._has_spoken, is_chunk
         for response in self._encoder.responses(page):
             if outbox.bytes > _BACKLOG_BYTES:
                 return outbox.refer(self._call_id, self._run_id)
-            outbox.add(self._call_id).response = serialized = response.SerializeToString()
+            outbox.add(self._call_id, may_wait).response = serialized = response.SerializeToString()
             outbox.bytes += len(serialized)
-        if type(page.events[-1]) in (RunFinished, RunPaused):
+        if last is RunFinished or last is RunPaused:
             outbox.drop(self._call_id)
         return None
 
