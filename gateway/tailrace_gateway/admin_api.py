@@ -10,6 +10,7 @@ from tailrace.admin.v1 import runs_pb2 as runs_pb
 from tailrace.admin.v1 import service_pb2 as pb
 from tailrace.admin.v1.tools_pb2 import TryToolRequest
 from tailrace.runs.v1.service_pb2 import StopRunRequest
+from tailrace.tools.v1 import plugins_pb2 as plugins_pb
 from tailrace.tools.v1 import sources_pb2 as sources_pb
 from tailrace_gateway.admin_route import admin_route
 from tailrace_gateway.engine import Engine
@@ -37,6 +38,8 @@ def admin_routes(engine: Engine, request_bytes: int) -> list[Route]:
         route("POST", "/runs/{run_id}/approve", runs.ApproveRun, runs_pb.ApproveRunRequest),
         route("POST", "/runs/{run_id}/retry", runs.RetryRun, runs_pb.RetryRunRequest, 201),
         route("POST", "/runs/{run_id}/fork", runs.ForkRun, runs_pb.ForkRunRequest, 201),
+        route("POST", "/plugins", engine.plugins.InstallPlugin, plugins_pb.InstallPluginRequest, 201),
+        route("GET", "/plugins", engine.plugins.ListPlugins, plugins_pb.ListPluginsRequest),
         route("GET", "/tools", sources.ListSources, sources_pb.ListSourcesRequest),
         route("POST", "/tools/{name:path}/try", engine.tool_admin.TryTool, TryToolRequest),
         route("PUT", "/tools/{name:path}", sources.PutSource, sources_pb.PutSourceRequest),

@@ -11,7 +11,7 @@ from msgspec import Raw
 from tailrace.runs.v1 import events_pb2 as pb
 from tailrace_gateway.measures import seconds_of
 from tailrace_gateway.records import Json, attempt_data, execution_data, files_of, form_data, message_metadata
-from tailrace_gateway.thoughts import agent_log, agent_thought
+from tailrace_gateway.thoughts import agent_log, agent_thought, message_files
 
 _STATUSES = {
     pb.STATUS_SUCCEEDED: "succeeded",
@@ -228,7 +228,9 @@ class Dialect:
     def _agent_logged(self, logged: pb.AgentLogged) -> list[tuple[str, Json]]:
         if self._has_graph:
             return [] if logged.update else [("agent_log", {"data": agent_log(logged)})]
-        return [("agent_thought", agent_thought(logged))] if logged.kind == pb.LOG_KIND_ROUND else []
+        if logged.kind != pb.LOG_KIND_ROUND:
+            return []
+        return [*(("message_file", file) for file in message_files(logged)), ("agent_thought", agent_thought(logged))]
 
     def _form_filled(self, filled: pb.FormFilled) -> list[tuple[str, Json]]:
         data = {

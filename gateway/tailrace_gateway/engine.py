@@ -17,6 +17,7 @@ from tailrace.forms.v1.service_pb2_grpc import FormServiceStub
 from tailrace.relay.v1.service_pb2_grpc import RelayServiceStub
 from tailrace.runs.v1.service_pb2 import FollowRunRequest, FollowRunResponse, StartRunRequest, StartRunResponse
 from tailrace.runs.v1.service_pb2_grpc import RunServiceStub
+from tailrace.tools.v1.plugins_pb2_grpc import PluginServiceStub
 from tailrace.tools.v1.sources_pb2_grpc import SourceServiceStub
 from tailrace.triggers.v1.service_pb2_grpc import TriggerServiceStub
 from tailrace.uploads.v1.service_pb2_grpc import FileServiceStub
@@ -44,6 +45,7 @@ class Engine:
         self.forms = FormServiceStub(channel)
         self.run_admin = RunAdminServiceStub(channel)
         self.sources = SourceServiceStub(channel)
+        self.plugins = PluginServiceStub(channel)
         self.tool_admin = ToolAdminServiceStub(channel)
         self.triggers = TriggerServiceStub(channel)
 

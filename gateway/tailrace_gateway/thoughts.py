@@ -44,8 +44,14 @@ def agent_thought(round: pb.AgentLogged) -> dict[str, Any]:
         "tool_labels": {call["name"]: {"en_US": call["name"]} for call in calls.values()},
         "tool_input": _as_json({name: _arguments(call["arguments"]) for name, call in calls.items()}),
         "observation": _as_json(observed),
-        "message_files": [],
+        "message_files": [file["id"] for file in data.get("files", ())],
     }
+
+
+def message_files(round: pb.AgentLogged) -> list[dict[str, Any]]:
+    """Those that the round's tools have made."""
+    files = msgspec.json.decode(round.data_json).get("files", ())
+    return [{"id": file["id"], "type": file["type"], "belongs_to": "assistant", "url": file["url"]} for file in files]
 
 
 def _round(round: pb.AgentLogged) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def agent_data(
     parameters = {name: {"type": "constant", "value": value} for name, value in constants.items()}
     parameters |= {"instruction": {"type": "parts", "value": instruction}, "query": {"type": "parts", "value": query}}
     return {
-        "agent_strategy_provider_name": "langgenius/agent/agent",
+        "agent_strategy_provider_name": "tailrace",  # In Dify too, no plugin runs these.
         "agent_strategy_name": strategy,
         "agent_parameters": parameters | {"files": {"type": "variable", "value": ["sys", "files"]}},
     }

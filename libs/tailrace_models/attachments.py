@@ -19,7 +19,7 @@ async def with_files(message: Message, route: Route, storage: Storage, owner: Ow
     parts = []
     for file in readable(message["files"], route):
         stored = await storage.find(str(file.get("related_id")), *owner)
-        parts.append(_content_part(stored, base64.b64encode(await storage.read(stored, owner)).decode(), detail))
+        parts.append(content_part(stored, base64.b64encode(await storage.read(stored, owner)).decode(), detail))
     text = [{"type": "text", "text": message["content"]}] if message["content"] else []
     return {"role": message["role"], "content": [*parts, *text] if parts else message["content"]}
 
@@ -28,7 +28,7 @@ def readable(files: Sequence[File], route: Route) -> list[File]:
     return [file for file in files if file.get("type") in route.settings.accepts]
 
 
-def _content_part(file: File, base64_data: str, detail: str) -> dict[str, Any]:
+def content_part(file: File, base64_data: str, detail: str) -> dict[str, Any]:
     url = f"data:{file['mime_type']};base64,{base64_data}"
     match file["type"]:
         case "image":

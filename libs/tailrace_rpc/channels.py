@@ -82,12 +82,12 @@ class Peer:
             except grpc.aio.AioRpcError as error:
                 if give_up_at is None or time.monotonic() - began > _PATIENCE_SECONDS:
                     give_up_at = time.monotonic() + _PATIENCE_SECONDS
-                if not _is_cut_off(error) or time.monotonic() > give_up_at:
+                if not is_cut_off(error) or time.monotonic() > give_up_at:
                     raise
             await asyncio.sleep(0.05)
 
 
-def _is_cut_off(error: grpc.aio.AioRpcError) -> bool:
+def is_cut_off(error: grpc.aio.AioRpcError) -> bool:
     """A write that meets a closed stream ends its call with INTERNAL, whatever closed it."""
     if error.code() is grpc.StatusCode.INTERNAL:
         return error.details() == "Internal error from Core"

@@ -166,6 +166,12 @@ class Tls(Section):
         return self
 
 
+class Plugins(Section):
+    idle_seconds: PositiveFloat = 300
+    processes: PositiveInt = 16
+    environment: dict[str, str] = {}
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="TAILRACE_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True, protected_namespaces=()
@@ -218,6 +224,7 @@ class Settings(BaseSettings):
     http: Http = Http()
     documents: Documents = Documents()
     tools: Tools = Tools()
+    plugins: Plugins = Plugins()
 
     def with_port(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"

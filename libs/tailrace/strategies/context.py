@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -30,15 +30,25 @@ class ToolError(Exception):
     """The message goes to the model, as the tool's observation."""
 
 
+class Observation(NamedTuple):
+    text: str
+    """What the model is told."""
+    result: Values = {}
+    """The `text`, `json` and `files` of a tool of the catalogue."""
+    failed: bool = False
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
     description: str
     parameters: Values
     """A JSON Schema, of what the model may set."""
-    run: Callable[[Context, Values], Awaitable[str]] = field(repr=False)
+    run: Callable[[Context, Values], Awaitable[str | Observation]] = field(repr=False)
     """Gives the observation, or raises ToolError. What it does outside goes through `context.step`."""
     needs_approval: bool = False
+    origin: tuple[str, str] = ("tailrace", "")
+    """Its provider and its name in the catalogue, if it is from there."""
 
     @property
     def offer(self) -> Values:
@@ -62,6 +72,8 @@ class Context:
         """Why the agent cannot end on this text, in words for the model. Empty if it can."""
         self.rounds: list[Values] = []
         """Each call of `call_tools`: the thought before it, and its calls with their observations."""
+        self.logs_calls = True
+        """Off while the strategy logs its calls by other means."""
         self._backend = backend
         self._round_count = 0
         begin_positions()
@@ -76,15 +88,18 @@ class Context:
         self,
         messages: Sequence[Message],
         *,
-        tools: Sequence[Tool] = (),
+        tools: Sequence[Tool | Mapping[str, Any]] = (),
         stop: Sequence[str] = (),
         model: Values | None = None,
+        compared: object = None,
     ) -> ModelCall:
         """Await it for the reply, or first iterate over it for the text as it comes. Raises ModelError.
 
-        `model` is the value of a model-selector parameter, if the strategy has more than one.
+        `model` is the value of a model-selector parameter, if the strategy has more than one. `compared` is what a
+        replay must find unchanged, if not the whole request.
         """
-        request = model, list(messages), [tool.offer for tool in tools], list(stop)
+        offers = [tool.offer if isinstance(tool, Tool) else dict(tool) for tool in tools]
+        request = model, list(messages), offers, list(stop)
         position, call = next_position(), ModelCall()
 
         async def perform() -> tuple[Values, Usage | None]:
@@ -96,7 +111,7 @@ class Context:
 
         async def think() -> Reply:
             with self._logged(position, f"{model['model'] if model else self.model_name} Thought", "thought") as entry:
-                result = await self._backend.step(position, request, perform)
+                result = await self._backend.step(position, request if compared is None else compared, perform)
                 if "error" in result:
                     raise ModelError(result["error"])
                 reply = msgspec.convert(result["reply"], Reply)
@@ -120,12 +135,27 @@ class Context:
         if round and round.kind == "round":
             round.data = round.data | {"thought": thought, "calls": made}
             self._backend.log(msgspec.structs.replace(round, status="update"))
-        observations = await asyncio.gather(*map(self._call_tool, calls))
+        observed = await asyncio.gather(*map(self.call_tool, calls))
+        observations = [observation.text for observation in observed]
         made = [call | {"observation": observation} for call, observation in zip(made, observations, strict=True)]
         self.rounds.append({"thought": thought, "calls": made})
         if round and round.kind == "round":
-            round.data = round.data | {"calls": made}
+            files = [file for observation in observed for file in observation.result.get("files", ())]
+            round.data = round.data | {"calls": made} | ({"files": files} if files else {})
         return observations
+
+    async def call_tool(self, call: ToolCall) -> Observation:
+        """One call, outside any round."""
+        about = {"tool_call_id": call.id, "tool_call_name": call.name, "tool_call_input": call.arguments}
+        with self._logged(next_position(), f"CALL {call.name}", "tool", {"output": about}) as entry:
+            try:
+                given = await self._run(call)
+            except ToolError as error:
+                entry.error = f"Error: {error}"
+                given = Observation(entry.error, failed=True)
+            observation = Observation(given) if isinstance(given, str) else given
+            entry.data = {"output": about | {"tool_response": observation.text}}
+            return observation
 
     async def ask_human(self, content: str, fields: Sequence[Values] = (), actions: Sequence[Values] = ()) -> Values:
         """Pauses the run on a form, in the shape of a human-input node's. Gives that node's outputs.
@@ -167,7 +197,7 @@ class Context:
     def _logged(self, position: str, label: str, kind: LogKind, data: Values | None = None) -> Iterator[Log]:
         parent = _parent.get()
         entry = Log(position, parent.id if parent else "", label, kind, data=data or {})
-        self._backend.log(entry)
+        self._send(entry)
         _parent.set(entry)
         try:
             with self._backend.span(entry):
@@ -183,21 +213,15 @@ class Context:
 
     def _close(self, entry: Log, parent: Log | None) -> None:
         entry.status = "error" if entry.error else "success"
-        self._backend.log(entry)
+        self._send(entry)
         if parent and entry.usage:
             parent.usage = parent.usage + entry.usage if parent.usage else entry.usage
 
-    async def _call_tool(self, call: ToolCall) -> str:
-        about = {"tool_call_id": call.id, "tool_call_name": call.name, "tool_call_input": call.arguments}
-        with self._logged(next_position(), f"CALL {call.name}", "tool", {"output": about}) as entry:
-            try:
-                observation = await self._run(call)
-            except ToolError as error:
-                observation = entry.error = f"Error: {error}"
-            entry.data = {"output": about | {"tool_response": observation}}
-            return observation
+    def _send(self, entry: Log) -> None:
+        if self.logs_calls:
+            self._backend.log(entry)
 
-    async def _run(self, call: ToolCall) -> str:
+    async def _run(self, call: ToolCall) -> str | Observation:
         tool = self.tools.get(call.name)
         if tool is None:
             raise ToolError(f"there is no tool named {call.name!r}. There are: {', '.join(self.tools) or 'none'}.")

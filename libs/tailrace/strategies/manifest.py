@@ -94,6 +94,8 @@ class Identity(Struct):
     label: Label = {}
     provider: str = ""
     """Another author whose strategy of this name it stands in for."""
+    plugin: str = ""
+    """As `author/name`, if it is a Dify plugin's. Tailrace sets it."""
 
 
 class _Python(Struct):
@@ -120,6 +122,8 @@ class Manifest(Struct):
     def answers_to(self, provider: str, name: str) -> bool:
         """A file names a provider as `author/plugin/provider`, or by its author alone."""
         identity = self.identity
+        if identity.plugin and not f"{provider}/".startswith(f"{identity.plugin}/"):
+            return False
         authors = identity.author, identity.provider.partition("/")[0] or identity.author
         return name.lower() == identity.name.lower() and provider.partition("/")[0] in authors
 

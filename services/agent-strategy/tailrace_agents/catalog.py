@@ -36,6 +36,7 @@ class Catalog:
                 name=tool,
                 arguments_json=msgspec.json.encode(arguments),
                 idempotency_key=f"{ids.key}-{position}",
+                conversation_id=ids.workspace,
             )
             try:
                 response = await self._peer.call(self._stub.InvokeTool, request)

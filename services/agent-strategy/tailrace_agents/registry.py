@@ -1,4 +1,4 @@
-"""The installed strategies: those of entry points, and those in the operator's folder."""
+"""The installed strategies: those of plugins, those in the operator's folder, and those of entry points."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tailrace.strategies import ENTRY_POINT_GROUP, Manifest, Strategy, StrategyError, read_manifest
+from tailrace_agents.plugins.remote import Plugins
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,11 @@ class Installed(NamedTuple):
 
 
 class Registry:
-    def __init__(self, folder: Path | None) -> None:
+    """A plugin's strategy wins over one of ours that stands in for it."""
+
+    def __init__(self, folder: Path | None, plugins: Plugins, adapt: Callable[[Manifest], Strategy]) -> None:
+        self._plugins = plugins
+        self._adapt = adapt
         self.installed: list[Installed] = []
         for name, load in _sources(folder):
             try:
@@ -34,8 +39,17 @@ class Registry:
             except Exception as error:  # Apps that need it say so, and the others run.
                 log.error("The strategy %s cannot be loaded: %s: %s", name, type(error).__name__, error)
 
-    def find(self, provider: str, name: str) -> Installed:
-        for installed in self.installed:
+    async def manifests(self) -> list[Manifest]:
+        own = [installed.manifest for installed in self.installed]
+        try:
+            return [*await self._plugins.manifests(), *own]
+        except StrategyError as error:
+            log.warning("The strategies of plugins cannot be listed: %s", error)
+            return own
+
+    async def find(self, provider: str, name: str) -> Installed:
+        of_plugin = await self._plugins.manifests(provider) if "/" in provider else []
+        for installed in [*(Installed(one, partial(self._adapt, one)) for one in of_plugin), *self.installed]:
             if installed.manifest.answers_to(provider, name):
                 return installed
         raise StrategyError(f"The strategy {provider}/{name} is not installed.")

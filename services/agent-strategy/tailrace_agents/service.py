@@ -7,6 +7,7 @@ import logging
 import traceback
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -22,6 +23,8 @@ from tailrace_agents.compositor import Compositor, Layer
 from tailrace_agents.layers.conversation import ExecutionContext
 from tailrace_agents.layers.model import Model
 from tailrace_agents.layers.table import SHELL_LAYERS, register_layers, register_shell
+from tailrace_agents.plugins.remote import CutOff, Plugins
+from tailrace_agents.plugins.strategy import PluginStrategy
 from tailrace_agents.registry import Registry
 from tailrace_agents.session import Session
 from tailrace_agents.shell import Workspaces
@@ -46,10 +49,14 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         )
         for peer in tools, sandbox:
             await stack.enter_async_context(peer.channel)
-        register_layers(compositor, models, Storage(settings), Catalog(tools))
-        servicer = AgentServicer(Registry(settings.agents.strategies_dir), compositor, Workspaces(sandbox, settings))
+        catalog, plugins = Catalog(tools), Plugins(tools)
+        register_layers(compositor, models, Storage(settings), catalog)
+        adapt = partial(PluginStrategy, plugins=plugins, catalog=catalog, models=models)
+        registry = Registry(settings.agents.strategies_dir, plugins, adapt)
+        servicer = AgentServicer(registry, compositor, Workspaces(sandbox, settings))
         server = await stack.enter_async_context(
             serving(settings.agents_address, [Endpoint(pb.DESCRIPTOR, servicer, token)], settings)
+        )
         )
         report = asyncio.create_task(servicer.report())
         stack.callback(report.cancel)
@@ -71,7 +78,7 @@ class AgentServicer:
         log.info("%s", await self._why_no_shell() or "Agents can lease a shell.")
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.DescribeResponse:
-        manifests = [msgspec.json.encode(installed.manifest) for installed in self._registry.installed]
+        manifests = [msgspec.json.encode(manifest) for manifest in await self._registry.manifests()]
         fix = await self._why_no_shell()
         return pb.DescribeResponse(
             manifests_json=manifests, absent_layers=dict.fromkeys(SHELL_LAYERS if fix else (), fix)
@@ -80,6 +87,8 @@ class AgentServicer:
     async def RunAgent(self, requests: AsyncIterator[pb.RunAgentRequest], context: Context) -> None:
         start = (await anext(requests)).start
         session = Session(start.recorded)
+        # Left to the first write, it would be sent twice if the caller ended the call before that write returned.
+        await context.send_initial_metadata(())
 
         attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": start.strategy}
 
@@ -116,10 +125,12 @@ class AgentServicer:
             where = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{Path(where.filename).name}, line {where.lineno}"
             message = str(error) if known else f"The strategy raised {type(error).__name__} in {place}: {error}"
-            session.end(failure=pb.Failure(type=type(error).__name__, message=message))
+            session.end(
+                failure=pb.Failure(type=type(error).__name__, message=message, passing=isinstance(error, CutOff))
+            )
 
     async def _outputs(self, start: pb.Start, session: Session) -> Values:
-        manifest, make = self._registry.find(start.provider, start.strategy)
+        manifest, make = await self._registry.find(start.provider, start.strategy)
         try:
             parameters = check_parameters(manifest.parameters, msgspec.json.decode(start.parameters_json))
         except ValueError as error:
@@ -127,14 +138,14 @@ class AgentServicer:
         if any(layer.type in SHELL_LAYERS for layer in start.layers):
             await self._why_no_shell()
         layers, context = self._compositor.build(start.layers), strategies.Context(session)
-        _connect(session, layers)
+        _connect(session, layers, strategy := make())
         texts: list[str] = []
         outputs: Values = {"json": []}
         async with AsyncExitStack() as scope:
             for layer in layers:
                 await layer.enter(context, scope)
             session.tool_names = list(context.tools)
-            async for message in make().invoke(parameters, context):
+            async for message in strategy.invoke(parameters, context):
                 if isinstance(message, strategies.Json):
                     outputs["json"].append(message.value)
                 elif isinstance(message, strategies.Variable):
@@ -148,9 +159,11 @@ class AgentServicer:
         return {"tool_calls": context.rounds} | outputs
 
 
-def _connect(session: Session, layers: list[Layer]) -> None:
+def _connect(session: Session, layers: list[Layer], strategy: strategies.Strategy) -> None:
     for layer in layers:
         if isinstance(layer, Model):
             session.model = layer
         elif isinstance(layer, ExecutionContext):
             layer.caller = session
+            if isinstance(strategy, PluginStrategy):
+                strategy.execution = layer

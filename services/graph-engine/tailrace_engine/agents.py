@@ -24,7 +24,7 @@ from tailrace_rpc.channels import Peer
 
 _logs = msgspec.json.Decoder(Log)
 _usages = msgspec.json.Decoder(Usage)
-
+_TRIES = 3
 
 RunChild = Callable[[ChildApp, Call, str], Awaitable[InvokeToolResponse]]
 
@@ -38,12 +38,16 @@ class Agents:
     def __init__(self, peer: Peer) -> None:
         self._remote = Remote(peer, "agent-strategy", "TAILRACE_AGENTS_ADDRESS", "AgentServiceError")
         self._stub = AgentServiceStub(peer.channel)
-        self._installed = alru_cache(maxsize=1, ttl=10)(self._describe)
+        self._installed = alru_cache(maxsize=1, ttl=2)(self._describe)
 
     async def manifest(self, strategy: Need) -> Manifest | None:
         """Raises AioRpcError."""
         provider, _, name = strategy.name.rpartition("/")
-        return next((one for one in (await self._installed()).manifests if one.answers_to(provider, name)), None)
+        for _ in range(2):
+            if found := [one for one in (await self._installed()).manifests if one.answers_to(provider, name)]:
+                return found[0]
+            self._installed.cache_clear()  # Its plugin may have just been installed.
+        return None
 
     async def fix_for(self, need: Need) -> str:
         """Empty if the need is met."""
@@ -55,17 +59,27 @@ class Agents:
                 return ""
         except AioRpcError as error:
             return self._remote.fix_for(error)
-        names = ", ".join(manifest.identity.name for manifest in installed.manifests)
-        return f"Install its package, put it in agents.strategies_dir, or use one of these: {names}."
+        provider = need.name.rpartition("/")[0]
+        names = ", ".join(dict.fromkeys(manifest.identity.name for manifest in installed.manifests))
+        if "/" not in provider:
+            return f"Install its package, put it in agents.strategies_dir, or use one of these: {names}."
+        return (
+            f"Download the plugin {'/'.join(provider.split('/')[:2])} from Dify's marketplace, "
+            f"and run `tailrace plugins install FILE`. Or use one of these: {names}."
+        )
 
     async def run(self, start: pb.Start, call: Call, run_child: RunChild) -> tuple[str, pb.Update]:
         """The text, and the update that ended the call. Raises NodeError, and Suspended if an app of its waits."""
         try:
-            return await self._remote.peer.persist(
-                lambda metadata: _Exchange(self._stub.RunAgent(metadata=metadata), call, run_child).run(start)
-            )
+            for _ in range(_TRIES):
+                text, last = await self._remote.peer.persist(
+                    lambda metadata: _Exchange(self._stub.RunAgent(metadata=metadata), call, run_child).run(start)
+                )
+                if not last.failure.passing:
+                    break
         except AioRpcError as error:
             raise self._remote.failed(error) from None
+        return text, last
 
     async def _describe(self) -> Installed:
         response = await self._remote.peer.call(self._stub.Describe, pb.DescribeRequest())

@@ -12,6 +12,7 @@ from tailrace.admin.v1 import tools_pb2 as tool_admin_pb
 from tailrace.forms.v1 import service_pb2 as forms_pb
 from tailrace.relay.v1 import service_pb2 as relay_pb
 from tailrace.runs.v1 import service_pb2 as runs_pb
+from tailrace.tools.v1 import plugins_pb2 as plugins_pb
 from tailrace.tools.v1 import sources_pb2 as sources_pb
 from tailrace.triggers.v1 import service_pb2 as triggers_pb
 from tailrace.uploads.v1 import service_pb2 as uploads_pb
@@ -20,6 +21,7 @@ from tailrace_engine.api.admin import AdminServicer
 from tailrace_engine.api.callers import Callers
 from tailrace_engine.api.files import FileServicer
 from tailrace_engine.api.forms import FormServicer
+from tailrace_engine.api.plugins import PluginServicer
 from tailrace_engine.api.relay import RelayServicer
 from tailrace_engine.api.run_admin import RunAdminServicer
 from tailrace_engine.api.runs import RunServicer
@@ -151,6 +153,7 @@ class _Engine:
         sources = SourceServicer(self.tools, catalog)
         return [
             Endpoint(sources_pb.DESCRIPTOR, sources, admin_token),
+            Endpoint(plugins_pb.DESCRIPTOR, PluginServicer(self.tools), admin_token),
             Endpoint(tool_admin_pb.DESCRIPTOR, ToolAdminServicer(self.tools, self.children), admin_token),
             Endpoint(runs_pb.DESCRIPTOR, RunServicer(catalog, callers, runs, starter, commands), token=None),
             Endpoint(forms_pb.DESCRIPTOR, FormServicer(callers, commands), token=None),

@@ -43,7 +43,12 @@ class Tools:
         self._described.clear()
 
     async def invoke(
-        self, owner: tuple[str, str], name: catalog_pb2.ToolName, arguments: Values, idempotency_key: str
+        self,
+        owner: tuple[str, str],
+        name: catalog_pb2.ToolName,
+        arguments: Values,
+        idempotency_key: str,
+        conversation_id: str = "",
     ) -> catalog_pb2.InvokeToolResponse:
         """A tool's own failure is part of the response, as it may have cost something."""
         request = catalog_pb2.InvokeToolRequest(
@@ -51,6 +56,7 @@ class Tools:
             name=name,
             arguments_json=msgspec.json.encode(arguments),
             idempotency_key=idempotency_key,
+            conversation_id=conversation_id,
         )
         try:
             return await self.peer.call(self._catalog.InvokeTool, request)

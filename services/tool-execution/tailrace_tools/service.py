@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from functools import partial
 
-from tailrace.tools.v1 import catalog_pb2, documents_pb2, http_pb2, sources_pb2
+from tailrace.tools.v1 import catalog_pb2, documents_pb2, http_pb2, plugins_pb2, sources_pb2, strategies_pb2
 from tailrace_files import Storage
 from tailrace_models import Models
 from tailrace_rpc.channels import Peer
@@ -25,6 +27,12 @@ from tailrace_tools.catalog.sources import Sources
 from tailrace_tools.documents.pool import Pool
 from tailrace_tools.documents.servicer import DocumentServicer
 from tailrace_tools.http.servicer import HttpServicer
+from tailrace_tools.plugins.admin import PluginServicer
+from tailrace_tools.plugins.builds import Builds
+from tailrace_tools.plugins.installed import Installed, open_plugin
+from tailrace_tools.plugins.ports import Ports
+from tailrace_tools.plugins.strategies import StrategyServicer
+from tailrace_tools.store.plugin_values import PluginValues
 from tailrace_tools.store.schema import SCHEMA
 from tailrace_tools.store.sources import SourceStore
 
@@ -47,8 +55,15 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         http = await stack.enter_async_context(aclosing(HttpServicer(settings, storage)))
         readers = await stack.enter_async_context(aclosing(Pool(settings)))
         builtin = [Builtin("time", time.TOOLS), Code(sandbox), Builtin("webscraper", webscraper.tools(http, readers))]
-        kinds: dict[str, Kind] = {"app": open_app}
+        values, builds = PluginValues(database, vault), Builds(home.data_dir / "plugins")
+        ports = await stack.enter_async_context(
+            aclosing(Ports(settings, storage, models, catalog, http, values, builds))
+        )
+        kinds: dict[str, Kind] = {"app": open_app, "plugin": partial(open_plugin, ports)}
         sources = await stack.enter_async_context(aclosing(Sources(settings, SourceStore(database, vault), kinds)))
+        plugins = Installed(ports, sources)
+        sources.after_change.append(plugins.sweep)
+        stack.callback(asyncio.create_task(plugins.keep_sweeping()).cancel)
         catalog.providers += [*builtin, sources]
         admin = SourceServicer(catalog, sources, [provider.name for provider in builtin], settings.tools.seconds)
         endpoints = [
@@ -56,6 +71,8 @@ async def host(settings: Settings) -> AsyncIterator[None]:
             Endpoint(documents_pb2.DESCRIPTOR, DocumentServicer(storage, readers), token),
             Endpoint(catalog_pb2.DESCRIPTOR, CatalogServicer(catalog), token),
             Endpoint(sources_pb2.DESCRIPTOR, admin, token),
+            Endpoint(plugins_pb2.DESCRIPTOR, PluginServicer(plugins), token),
+            Endpoint(strategies_pb2.DESCRIPTOR, StrategyServicer(plugins), token),
         ]
         server = await stack.enter_async_context(serving(settings.tools_address, endpoints, settings))
         log.info("Apps may call public addresses%s.", settings.egress_allow and f", and {settings.egress_allow}")

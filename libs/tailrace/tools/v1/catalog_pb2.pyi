@@ -227,10 +227,13 @@ class InvokeToolRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
+    CONVERSATION_ID_FIELD_NUMBER: _builtins.int
     arguments_json: _builtins.bytes
     """A JSON object with its parameters and settings. Unknown ones are ignored, and absent ones take their defaults."""
     idempotency_key: _builtins.str
     """The same if the call is made again."""
+    conversation_id: _builtins.str
+    """If there is one. Plugins keep their state by it."""
     @_builtins.property
     def owner(self) -> _message_pb2.Owner: ...
     @_builtins.property
@@ -242,10 +245,11 @@ class InvokeToolRequest(_message.Message):
         name: Global___ToolName | None = ...,
         arguments_json: _builtins.bytes = ...,
         idempotency_key: _builtins.str = ...,
+        conversation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "owner", b"owner"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "idempotency_key", b"idempotency_key", "name", b"name", "owner", b"owner"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "conversation_id", b"conversation_id", "idempotency_key", b"idempotency_key", "name", b"name", "owner", b"owner"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

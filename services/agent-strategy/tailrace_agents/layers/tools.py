@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from tailrace.executions import Values
 from tailrace.strategies import Context, Tool
+from tailrace.strategies.context import Observation
 from tailrace.tools.v1 import catalog_pb2 as pb
 from tailrace_agents.catalog import Catalog
 from tailrace_agents.compositor import Layer
@@ -52,15 +53,16 @@ class Tools(Layer):
             "required": [one.name for one in offered if one.required],
         }
 
-        async def run(context: Context, arguments: Values) -> str:
+        async def run(context: Context, arguments: Values) -> Observation:
             # The model sets only what it was offered, whatever else it names.
             arguments = {one.name: arguments[one.name] for one in offered if one.name in arguments} | binding.fixed
             arguments = {key: value for key, value in arguments.items() if value is not None}
             result = await self._catalog.invoke(self._execution, described.name, arguments)
             self._execution.files += result["files"]
-            return _observation(result)
+            return observe(result)
 
-        return Tool(name, binding.description or described.description, schema, run, binding.needs_approval)
+        origin = described.name.provider, described.name.name
+        return Tool(name, binding.description or described.description, schema, run, binding.needs_approval, origin)
 
 
 def _free_name(name: str, context: Context) -> str:
@@ -70,10 +72,10 @@ def _free_name(name: str, context: Context) -> str:
     return next(candidate for candidate in candidates if candidate not in context.tools)
 
 
-def _observation(result: Values) -> str:
+def observe(result: Values) -> Observation:
     objects = [json.dumps(value, ensure_ascii=False) for value in result["json"]]
     files = [f"The file {file['filename']} was made, and has been given to the user." for file in result["files"]]
     whole = "\n".join(filter(None, [result["text"], *(text for text in objects if text not in result["text"]), *files]))
     if (surplus := len(whole) - _HEAD_CHARACTERS - _TAIL_CHARACTERS) > 0:
-        return f"{whole[:_HEAD_CHARACTERS]}\n[{surplus:,} characters are left out]\n{whole[-_TAIL_CHARACTERS:]}"
-    return whole or "(no output)"
+        whole = f"{whole[:_HEAD_CHARACTERS]}\n[{surplus:,} characters are left out]\n{whole[-_TAIL_CHARACTERS:]}"
+    return Observation(whole or "(no output)", result)

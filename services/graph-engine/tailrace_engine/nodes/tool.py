@@ -90,7 +90,10 @@ class Tool(Resumable):
         # Settings are not shown, as they may hold a key.
         with keeping(Outcome(inputs=self._parameters.fill(scope))) as outcome:
             arguments = outcome.inputs | self._settings.fill(scope)
-            response = await self._tools.invoke(call.owner, self._name, arguments, call.idempotency_key)
+            conversation_id = scope.get(("sys", "conversation_id"), "")
+            response = await self._tools.invoke(
+                call.owner, self._name, arguments, call.idempotency_key, conversation_id
+            )
             if response.HasField("child"):
                 response = await self._children.run(response.child, call)
             if response.usage_json:

@@ -34,7 +34,7 @@ class SourceServicer:
             config = msgspec.json.decode(request.config_json or "null", type=dict[str, Any] | None)
         except (ValueError, RecursionError) as error:
             raise invalid(f"config: {error}") from None
-        async with self._refusing():
+        async with refusing(self._seconds):
             tools = await self._sources.put(name, request.kind, config, request.content)
         return pb.PutSourceResponse(tools=_listed(name, tools))
 
@@ -48,7 +48,7 @@ class SourceServicer:
     async def GetSource(self, request: pb.GetSourceRequest, context: Context) -> pb.GetSourceResponse:
         if request.name not in self._builtin and not await self._sources.find(request.name):
             raise not_found(f"There is no source of tools named {request.name}.")
-        async with self._refusing():
+        async with refusing(self._seconds):
             tools = await self._catalog.tools(request.name)
         return pb.GetSourceResponse(tools=_listed(request.name, tools))
 
@@ -66,16 +66,17 @@ class SourceServicer:
             raise invalid(f"{name} is set in tailrace.toml. Change it there.")
         return name
 
-    @asynccontextmanager
-    async def _refusing(self) -> AsyncIterator[None]:
-        try:
-            async with asyncio.timeout(self._seconds):
-                yield
-        except ToolError as error:
-            raise invalid(error.failure.message, "invalid_source") from None
-        except TimeoutError:
-            message = f"The source did not list its tools in {self._seconds:g} s (tools.seconds)."
-            raise invalid(message, "invalid_source") from None
+
+@asynccontextmanager
+async def refusing(seconds: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except ToolError as error:
+        raise invalid(error.failure.message, "invalid_source") from None
+    except TimeoutError:
+        message = f"The source did not list its tools in {seconds:g} s (tools.seconds)."
+        raise invalid(message, "invalid_source") from None
 
 
 def _listed(provider: str, tools: Sequence[Tool]) -> list[catalog_pb2.Tool]:

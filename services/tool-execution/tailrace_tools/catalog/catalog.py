@@ -43,14 +43,20 @@ class Catalog:
         raise ToolError("ToolNotFound", f"{name.provider} has no tool {name.name}. Use one of these: {names}.")
 
     async def call(
-        self, name: pb.ToolName, arguments_json: bytes, owner: Owner, key: str, spend: Callable[[Usage], None]
+        self,
+        name: pb.ToolName,
+        arguments_json: bytes,
+        owner: Owner,
+        key: str,
+        spend: Callable[[Usage], None],
+        conversation_id: str = "",
     ) -> Result | pb.ChildApp:
         try:
             async with asyncio.timeout(self._seconds):
                 tool = await self.tool(name)
                 arguments = checked(arguments_json, tool.parameters)
                 if callable(tool.run):
-                    return await tool.run(Call(arguments, owner, key, spend))
+                    return await tool.run(Call(arguments, owner, key, spend, conversation_id))
         except TimeoutError:
             message = f"{name.name} took more than {self._seconds:g} s (tools.seconds)."
             raise ToolError("TimeoutError", message) from None

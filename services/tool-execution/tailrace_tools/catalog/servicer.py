@@ -34,7 +34,7 @@ class CatalogServicer:
         with tracing.span(f"execute_tool {name.name}", SpanKind.SERVER, attributes, metadata_of(context)) as span:
             try:
                 given = await self._catalog.call(
-                    name, request.arguments_json, owner, request.idempotency_key, spent.append
+                    name, request.arguments_json, owner, request.idempotency_key, spent.append, request.conversation_id
                 )
                 if isinstance(given, pb.ChildApp):
                     return pb.InvokeToolResponse(child=given)

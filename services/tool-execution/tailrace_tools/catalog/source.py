@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import msgspec
 
@@ -34,6 +34,14 @@ class Connection(Protocol):
         """Raises ToolError. It is asked before every call, so it keeps what is slow to find out."""
 
     async def aclose(self) -> None: ...
+
+
+@runtime_checkable
+class Vetted(Protocol):
+    """A connection for which listing its tools is not the test of whether it may be stored."""
+
+    async def vet(self, before: Mapping[str, Any], is_changed: bool) -> tuple[Mapping[str, Any], Sequence[Tool]]:
+        """Raises ToolError. Takes the stored config, and whether another was given. Gives the one to store."""
 
 
 Kind = Callable[[Source, bytes], Awaitable[Connection]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import shlex
 import time
 from collections import defaultdict
@@ -14,7 +15,7 @@ from functools import partial
 from tailrace_rpc.ids import new_id
 from tailrace_rpc.serving import StartError
 from tailrace_settings import Settings
-from tailrace_tools.catalog.source import Connection, Kind, Source
+from tailrace_tools.catalog.source import Connection, Kind, Source, Vetted
 from tailrace_tools.catalog.tool import Call, Result, Tool
 from tailrace_tools.errors import ToolError
 from tailrace_tools.store.sources import SourceStore
@@ -22,6 +23,10 @@ from tailrace_tools.store.sources import SourceStore
 # Another process may change the store. This one notices within so long, and at once if a source is new.
 _FRESH_SECONDS = 2
 _TYPES = {"api": ("openapi", "DOCUMENT"), "mcp": ("mcp", "URL"), "workflow": ("app", "FILE")}
+# Official providers whose plugins have another name.
+_RENAMED = {"aws": "aws_tools", **{name: f"{name}_tool" for name in ("jina", "siliconflow", "stepfun", "gitee_ai")}}
+# A plugin that was being debugged has its workspace's id for an author.
+_WORKSPACE = re.compile(r"[0-9a-f-]{36}")
 
 
 @dataclass(eq=False)
@@ -35,6 +40,8 @@ class _Open:
 class Sources:
     def __init__(self, settings: Settings, store: SourceStore, kinds: Mapping[str, Kind]) -> None:
         self.configured = {name: _configured(settings, name) for name in settings.tools.sources}
+        self.after_change: list[Callable[[], Awaitable[None]]] = []
+        """Each is awaited when this process has stored or removed a source, or has refused one."""
         self._store = store
         self._kinds = kinds
         self._known: dict[str, Source] = {}
@@ -76,27 +83,40 @@ class Sources:
         """Raises ToolError. A source is stored only once it has listed its tools. What is not given is kept."""
         if kind not in self._kinds:
             raise ToolError("InvalidSource", f"kind must be one of: {', '.join(self._kinds)}.")
-        if before := next((one for one in await self.all() if (one.name, one.kind) == (name, kind)), None):
-            config, content = before.config if config is None else config, content or await self._store.content(name)
-        source = Source(name, kind, new_id(), config or {})
+        before = next((one.config for one in await self.all() if (one.name, one.kind) == (name, kind)), None)
+        if before is not None:
+            content = content or await self._store.content(name)
+        source = Source(name, kind, new_id(), (before if config is None else config) or {})
         connection = await self._kinds[kind](source, content)
         try:
-            tools = await connection.tools()
+            if isinstance(connection, Vetted):
+                vetted, tools = await connection.vet(before or {}, config is not None)
+                source = source._replace(config=vetted)
+            else:
+                tools = await connection.tools()
             await self._store.put(source, content)
         except BaseException:
             await connection.aclose()
             raise
-        self._known[name] = source
-        self._keep(source, connection)
+        else:
+            self._known[name] = source
+            self._keep(source, connection)
+        finally:
+            await self._changed()
         return tools
 
     async def delete(self, name: str) -> bool:
         deleted = await self._store.delete(name)
         await self.all()
+        await self._changed()
         return deleted
 
     async def aclose(self) -> None:
         await asyncio.gather(*self._closing, *(opened.connection.aclose() for opened in self._open.values()))
+
+    async def _changed(self) -> None:
+        for listener in self.after_change:
+            await listener()
 
     async def _opened(self, source: Source) -> _Open:
         name = source.name
@@ -140,10 +160,11 @@ def local_names(provider: str) -> list[str]:
     kind, _, name = provider.partition(":")
     if kind in _TYPES:
         return [name]
-    if provider.count("/") == 2:  # author/plugin/provider
-        return [provider, provider.rpartition("/")[0]]
-    # Files from before Dify had plugins name what is now an official one.
-    return [provider, f"langgenius/{provider}", f"langgenius/{provider}_tool"]
+    # It is author/plugin/provider. Files from before Dify had plugins name only what is now an official one.
+    author, plugin = provider.split("/")[:2] if "/" in provider else ("langgenius", provider)
+    if author != "langgenius" and not _WORKSPACE.fullmatch(author):
+        return [provider, f"{author}/{plugin}"]
+    return [provider, f"langgenius/{_RENAMED.get(plugin, plugin)}", f"{author}/{plugin}", f"{author}/{plugin}_tool"]
 
 
 def how_to_add(provider: str) -> str:

@@ -26,6 +26,7 @@ class Call(NamedTuple):
     idempotency_key: str
     spend: Callable[[Usage], None] = lambda usage: None
     """Counts a model call towards the run's quota, whether or not the tool then fails."""
+    conversation_id: str = ""
 
 
 class Result(NamedTuple):

@@ -1,0 +1,1 @@
+"""Dify plugins, unchanged: their packages, environments and processes, and what they ask of their host."""
