@@ -13,6 +13,7 @@ from grpc.aio import AioRpcError, Channel
 from tailrace.admin.v1.runs_pb2_grpc import RunAdminServiceStub
 from tailrace.admin.v1.service_pb2_grpc import AdminServiceStub
 from tailrace.admin.v1.tools_pb2_grpc import ToolAdminServiceStub
+from tailrace.apps.v1.description_pb2_grpc import DescriptionServiceStub
 from tailrace.forms.v1.service_pb2_grpc import FormServiceStub
 from tailrace.relay.v1.service_pb2_grpc import RelayServiceStub
 from tailrace.runs.v1.service_pb2 import FollowRunRequest, FollowRunResponse, StartRunRequest, StartRunResponse
@@ -39,6 +40,7 @@ class Engine:
         self.channel = channel
         self.service_token = service_token
         self.admin = AdminServiceStub(channel)
+        self.descriptions = DescriptionServiceStub(channel)
         self.files = FileServiceStub(channel)
         self.relay = Relay(RelayServiceStub(channel), service_token, spread)
         self.runs = RunServiceStub(channel)

@@ -85,7 +85,7 @@ class Relay:
         self._stream.room -= 1
         call = Call(next(self._ids), self._stream)
         self._stream.calls[call.id] = call
-        batch = self._stream.next_request(len(request.inputs_json) + len(request.query) + len(request.files_json))
+        batch = self._stream.next_request(request.ByteSize())
         batch.calls.add(id=call.id, api_key=api_key, run_id=run_id, trace=tracing.headers(), request=request)
         return call
 

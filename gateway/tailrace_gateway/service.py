@@ -21,6 +21,8 @@ from tailrace_gateway.bodies import ERROR_HANDLERS, json_response
 from tailrace_gateway.engine import Engine
 from tailrace_gateway.file_api import FileApi
 from tailrace_gateway.grpc_web import grpc_web_routes
+from tailrace_gateway.mcp.routes import McpApi
+from tailrace_gateway.openai.routes import OpenAiApi
 from tailrace_gateway.service_api import ServiceApi
 from tailrace_gateway.tracing import Traced
 from tailrace_gateway.webhooks import webhook_route
@@ -92,6 +94,8 @@ def _application(engine: Engine, settings: Settings) -> ASGIApp:
     routes = [
         *ServiceApi(engine, settings.limits.request_bytes).routes,
         *FileApi(engine, settings.limits.file_bytes).routes,
+        *OpenAiApi(engine, settings.limits.request_bytes).routes,
+        *McpApi(engine, settings.limits.request_bytes).routes,
         *admin_routes(engine, settings.limits.request_bytes),
         *grpc_web_routes(engine.channel, settings.limits.request_bytes),
         webhook_route(engine, settings.limits.request_bytes),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tailrace_dsl.app import Node
+from tailrace_dsl.stand_ins import agent_stand_in, tool_stand_in
 
 Data = dict[str, Any]
 
@@ -63,4 +64,10 @@ def _llm(data: Data) -> Data:
     )
 
 
-_REWRITES: dict[str, Callable[[Data], Data]] = {"if-else": _if_else, "assigner": _assigner, "llm": _llm}
+_REWRITES: dict[str, Callable[[Data], Data]] = {
+    "if-else": _if_else,
+    "assigner": _assigner,
+    "llm": _llm,
+    "tool": tool_stand_in,
+    "agent": agent_stand_in,
+}

@@ -137,6 +137,12 @@ class Documents(Section):
     processes: PositiveInt = 4
 
 
+class Audio(Section):
+    transcription_model: str = "openai/whisper-1"
+    speech_model: str = "openai/tts-1"
+    voice: str = "alloy"
+
+
 class ToolSource(Section):
     """Its other fields are the config of its kind, which checks them."""
 
@@ -224,6 +230,7 @@ class Settings(BaseSettings):
     http: Http = Http()
     documents: Documents = Documents()
     tools: Tools = Tools()
+    audio: Audio = Audio()
     plugins: Plugins = Plugins()
 
     def with_port(self, port: int) -> str:

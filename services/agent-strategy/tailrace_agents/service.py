@@ -57,7 +57,6 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         server = await stack.enter_async_context(
             serving(settings.agents_address, [Endpoint(pb.DESCRIPTOR, servicer, token)], settings)
         )
-        )
         report = asyncio.create_task(servicer.report())
         stack.callback(report.cancel)
         yield

@@ -48,6 +48,7 @@ class Program:
     vetted: Sequence[tuple[Behaviour, str, int]]
     """The nodes that other services check, with their ids and lines."""
     binder: Binder
+    description: str = ""
 
     @property
     def is_chat(self) -> bool:
@@ -168,6 +169,7 @@ class _Compiler:
             app.conversation_variables,
             self._vetted,
             self._binder,
+            description=app.description,
         )
 
     def _graph(self, graph: dsl.Graph) -> Graph:

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from tailrace.admin.v1 import runs_pb2 as run_admin_pb
 from tailrace.admin.v1 import service_pb2 as admin_pb
 from tailrace.admin.v1 import tools_pb2 as tool_admin_pb
+from tailrace.apps.v1 import description_pb2
 from tailrace.forms.v1 import service_pb2 as forms_pb
 from tailrace.relay.v1 import service_pb2 as relay_pb
 from tailrace.runs.v1 import service_pb2 as runs_pb
@@ -19,6 +20,7 @@ from tailrace.uploads.v1 import service_pb2 as uploads_pb
 from tailrace_engine.agents import Agents
 from tailrace_engine.api.admin import AdminServicer
 from tailrace_engine.api.callers import Callers
+from tailrace_engine.api.description import DescriptionServicer
 from tailrace_engine.api.files import FileServicer
 from tailrace_engine.api.forms import FormServicer
 from tailrace_engine.api.plugins import PluginServicer
@@ -156,6 +158,7 @@ class _Engine:
             Endpoint(plugins_pb.DESCRIPTOR, PluginServicer(self.tools), admin_token),
             Endpoint(tool_admin_pb.DESCRIPTOR, ToolAdminServicer(self.tools, self.children), admin_token),
             Endpoint(runs_pb.DESCRIPTOR, RunServicer(catalog, callers, runs, starter, commands), token=None),
+            Endpoint(description_pb2.DESCRIPTOR, DescriptionServicer(catalog), token=None),
             Endpoint(forms_pb.DESCRIPTOR, FormServicer(callers, commands), token=None),
             Endpoint(uploads_pb.DESCRIPTOR, FileServicer(catalog, self.storage), token=None),
             Endpoint(relay_pb.DESCRIPTOR, RelayServicer(catalog, starter), service_token, internal=True),

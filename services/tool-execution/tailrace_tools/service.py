@@ -17,6 +17,7 @@ from tailrace_settings import Settings
 from tailrace_store import Vault, open_database
 from tailrace_tools.apps import open_app
 from tailrace_tools.builtin import time, webscraper
+from tailrace_tools.builtin.audio import Audio
 from tailrace_tools.builtin.code import Code
 from tailrace_tools.builtin.provider import Builtin
 from tailrace_tools.catalog.admin import SourceServicer
@@ -27,6 +28,9 @@ from tailrace_tools.catalog.sources import Sources
 from tailrace_tools.documents.pool import Pool
 from tailrace_tools.documents.servicer import DocumentServicer
 from tailrace_tools.http.servicer import HttpServicer
+from tailrace_tools.mcp.kind import Mcp
+from tailrace_tools.mcp.named import NamedServers
+from tailrace_tools.openapi.kind import open_api
 from tailrace_tools.plugins.admin import PluginServicer
 from tailrace_tools.plugins.builds import Builds
 from tailrace_tools.plugins.installed import Installed, open_plugin
@@ -59,7 +63,15 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         ports = await stack.enter_async_context(
             aclosing(Ports(settings, storage, models, catalog, http, values, builds))
         )
-        kinds: dict[str, Kind] = {"app": open_app, "plugin": partial(open_plugin, ports)}
+        mcp = Mcp(settings, storage, http)
+        named = await stack.enter_async_context(aclosing(NamedServers(mcp)))
+        builtin += [Builtin("audio", Audio(settings.audio, models, storage).tools), Builtin("mcp", named.tools)]
+        kinds: dict[str, Kind] = {
+            "app": open_app,
+            "mcp": mcp.open,
+            "openapi": partial(open_api, http),
+            "plugin": partial(open_plugin, ports),
+        }
         sources = await stack.enter_async_context(aclosing(Sources(settings, SourceStore(database, vault), kinds)))
         plugins = Installed(ports, sources)
         sources.after_change.append(plugins.sweep)

@@ -34,6 +34,7 @@ class StartRunRequest(_message.Message):
     VERSION_ID_FIELD_NUMBER: _builtins.int
     FILES_JSON_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """The end user, as the caller names them. Required. Only this user can reach the run and its conversation."""
     inputs_json: _builtins.str
@@ -56,6 +57,12 @@ class StartRunRequest(_message.Message):
     """A second call with the same key and user starts nothing, and streams the first one's run from its beginning.
     With other inputs it is refused with ALREADY_EXISTS. A key lasts as long as its run is kept.
     """
+    @_builtins.property
+    def history(self) -> Global___History:
+        """For a caller that keeps a chat's transcript itself. The app's memory is this, and not the stored turns.
+        With no conversation_id, the conversation's variables are those that the last of these turns left.
+        """
+
     def __init__(
         self,
         *,
@@ -68,14 +75,65 @@ class StartRunRequest(_message.Message):
         version_id: _builtins.str = ...,
         files_json: _builtins.str = ...,
         idempotency_key: _builtins.str = ...,
+        history: Global___History | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["history", b"history"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "expected_kind", b"expected_kind", "files_json", b"files_json", "idempotency_key", b"idempotency_key", "inputs_json", b"inputs_json", "query", b"query", "result_only", b"result_only", "user", b"user", "version_id", b"version_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "expected_kind", b"expected_kind", "files_json", b"files_json", "history", b"history", "idempotency_key", b"idempotency_key", "inputs_json", b"inputs_json", "query", b"query", "result_only", b"result_only", "user", b"user", "version_id", b"version_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StartRunRequest: _TypeAlias = StartRunRequest  # noqa: Y015
+
+@_typing.final
+class History(_message.Message):
+    """What was said before, oldest first."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TURNS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___EarlierTurn]: ...
+    def __init__(
+        self,
+        *,
+        turns: _abc.Iterable[Global___EarlierTurn] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["turns", b"turns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___History: _TypeAlias = History  # noqa: Y015
+
+@_typing.final
+class EarlierTurn(_message.Message):
+    """A message and its answer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERY_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    FILES_JSON_FIELD_NUMBER: _builtins.int
+    query: _builtins.str
+    answer: _builtins.str
+    files_json: _builtins.str
+    """As in StartRunRequest."""
+    def __init__(
+        self,
+        *,
+        query: _builtins.str = ...,
+        answer: _builtins.str = ...,
+        files_json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "files_json", b"files_json", "query", b"query"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EarlierTurn: _TypeAlias = EarlierTurn  # noqa: Y015
 
 @_typing.final
 class StartRunResponse(_message.Message):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import json
 import re
@@ -10,14 +11,15 @@ from contextlib import AsyncExitStack
 from msgspec import Struct
 
 from tailrace.executions import Values
-from tailrace.strategies import Context, Tool
-from tailrace.strategies.context import Observation
+from tailrace.strategies import Context, StrategyError, Tool
+from tailrace.strategies.context import Observation, ToolError
 from tailrace.tools.v1 import catalog_pb2 as pb
 from tailrace_agents.catalog import Catalog
 from tailrace_agents.compositor import Layer
 from tailrace_agents.layers.conversation import ExecutionContext
 
 _HEAD_CHARACTERS, _TAIL_CHARACTERS = 48_000, 16_000
+_LIST_MCP, _CALL_MCP = (pb.ToolName(provider="mcp", name=f"mcp_sse_{name}") for name in ("list_tools", "call_tool"))
 
 
 class Binding(Struct):
@@ -41,11 +43,31 @@ class Tools(Layer):
 
     async def enter(self, context: Context, scope: AsyncExitStack) -> None:
         for binding in self._bindings:
-            for described in await self._catalog.describe(binding.provider, binding.name):
-                name = _free_name(described.name.name, context)
-                context.tools[name] = self._tool(name, described, binding)
+            if (binding.provider, binding.name) == ("mcp", ""):
+                tools = [self._relayed(listed, binding) for listed in await self._list_mcp(binding)]
+            else:
+                tools = [
+                    self._tool(one, binding) for one in await self._catalog.describe(binding.provider, binding.name)
+                ]
+            for tool in tools:
+                name = _free_name(tool.name, context)
+                context.tools[name] = dataclasses.replace(tool, name=name)
 
-    def _tool(self, name: str, described: pb.Tool, binding: Binding) -> Tool:
+    async def _list_mcp(self, binding: Binding) -> list[Values]:
+        """The tools of the servers that the app names. This is a step, so a resumed agent finds the same ones."""
+        try:
+            listed: list[Values] = (await self._catalog.invoke(self._execution, _LIST_MCP, binding.fixed))["json"]
+        except ToolError as error:
+            raise StrategyError(str(error)) from None
+        return listed
+
+    def _relayed(self, listed: Values, binding: Binding) -> Tool:
+        async def run(context: Context, arguments: Values) -> Observation:
+            return await self._observe(_CALL_MCP, binding.fixed | {"tool_name": listed["name"], "arguments": arguments})
+
+        return Tool(listed["name"], listed["description"], listed["parameters"], run, binding.needs_approval)
+
+    def _tool(self, described: pb.Tool, binding: Binding) -> Tool:
         offered = [one for one in described.parameters if one.for_model and one.name not in binding.fixed]
         schema = {
             "type": "object",
@@ -57,12 +79,18 @@ class Tools(Layer):
             # The model sets only what it was offered, whatever else it names.
             arguments = {one.name: arguments[one.name] for one in offered if one.name in arguments} | binding.fixed
             arguments = {key: value for key, value in arguments.items() if value is not None}
-            result = await self._catalog.invoke(self._execution, described.name, arguments)
-            self._execution.files += result["files"]
-            return observe(result)
+            return await self._observe(described.name, arguments)
 
-        origin = described.name.provider, described.name.name
-        return Tool(name, binding.description or described.description, schema, run, binding.needs_approval, origin)
+        description, origin = (
+            binding.description or described.description,
+            (described.name.provider, described.name.name),
+        )
+        return Tool(described.name.name, description, schema, run, binding.needs_approval, origin)
+
+    async def _observe(self, tool: pb.ToolName, arguments: Values) -> Observation:
+        result = await self._catalog.invoke(self._execution, tool, arguments)
+        self._execution.files += result["files"]
+        return observe(result)
 
 
 def _free_name(name: str, context: Context) -> str:
@@ -72,8 +100,17 @@ def _free_name(name: str, context: Context) -> str:
     return next(candidate for candidate in candidates if candidate not in context.tools)
 
 
+def _repeats_text(result: Values) -> bool:
+    """Many tools give the same JSON twice, spelled in two ways."""
+    try:
+        first, _ = json.JSONDecoder().raw_decode(result["text"].lstrip())
+    except (ValueError, RecursionError):
+        return False
+    return first in (result["json"], *result["json"][:1])
+
+
 def observe(result: Values) -> Observation:
-    objects = [json.dumps(value, ensure_ascii=False) for value in result["json"]]
+    objects = [] if _repeats_text(result) else [json.dumps(value, ensure_ascii=False) for value in result["json"]]
     files = [f"The file {file['filename']} was made, and has been given to the user." for file in result["files"]]
     whole = "\n".join(filter(None, [result["text"], *(text for text in objects if text not in result["text"]), *files]))
     if (surplus := len(whole) - _HEAD_CHARACTERS - _TAIL_CHARACTERS) > 0:

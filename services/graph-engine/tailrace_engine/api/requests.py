@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from tailrace.runs.v1.events_pb2 import APP_KIND_CHAT, APP_KIND_WORKFLOW
-from tailrace.runs.v1.service_pb2 import StartRunRequest
+from tailrace.runs.v1.service_pb2 import EarlierTurn, StartRunRequest
 from tailrace_engine.api.encoding import kind_of
 from tailrace_engine.catalog import Version
+from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.running.starting import Request, request_key
 from tailrace_rpc.refusals import invalid
 
@@ -36,8 +37,14 @@ def check_request(request: StartRunRequest, version: Version, run_id: str = "") 
     files = decode("files", request.files_json, list[Any]) if request.files_json else []
     if len(request.idempotency_key) > _LONGEST_NAME:
         raise invalid(f"An Idempotency-Key has at most {_LONGEST_NAME} characters.", field="idempotency_key")
-    key = request_key(version.app_id, user, request.idempotency_key, [inputs, files, request.query, conversation_id])
-    return Request(user, inputs, files, request.query, conversation_id, key, run_id)
+    history = list(map(_turn, request.history.turns)) if program.is_chat and request.HasField("history") else None
+    asked = [inputs, files, request.query, conversation_id, *(history or ())]
+    key = request_key(version.app_id, user, request.idempotency_key, asked)
+    return Request(user, inputs, files, request.query, conversation_id, key, run_id, history=history)
+
+
+def _turn(turn: EarlierTurn) -> Turn:
+    return Turn(turn.query, turn.answer, decode("files", turn.files_json or "[]", list[Any]))
 
 
 def check_user(user: str) -> str:

@@ -27,6 +27,8 @@ class Begun(_Entry, tag="begun"):
     """The start or trigger node that the run begins at."""
     origin: tuple[str, str] | None = None
     """For a fork: the run that it repeats, and the node that it does again."""
+    history: list[tuple[str, str, list[Values]]] | None = None
+    """The query, answer and files of each earlier turn, if the caller gave them."""
 
 
 class Opened(_Entry, tag="opened"):

@@ -58,6 +58,7 @@ class Scheduler:
         self.paused = False
         self.may_resume = False
         self.origin: tuple[str, str] | None = None
+        self.history: list[tuple[str, str, list[Values]]] | None = None
         self.result: events.RunFinished | None = None
         self._plan = plan
         self._emit = emit
@@ -156,7 +157,7 @@ class Scheduler:
             self.forms.pop(job.form.token, None)
 
     def _begin(self, entry: Begun) -> None:
-        self.origin = entry.origin
+        self.origin, self.history = entry.origin, entry.history
         self.scope.owners |= {"sys": entry.system, "conversation": dict(entry.conversation), entry.entry: entry.inputs}
         self._emit(events.RunStarted(entry.inputs | {f"sys.{name}": value for name, value in entry.system.items()}))
         frame, entries = Frame(self._plan.graph, self.scope, None, ()), self._plan.graph.entries

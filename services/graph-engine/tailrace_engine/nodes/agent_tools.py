@@ -8,6 +8,7 @@ from pydantic import AliasChoices, Field
 
 from tailrace.executions import Values
 from tailrace_dsl.fields import Shape, Text
+from tailrace_dsl.stand_ins import tool_stand_in
 from tailrace_engine.bindings import Binder
 from tailrace_engine.core.behaviour import Need
 from tailrace_engine.core.scope import Scope
@@ -36,10 +37,11 @@ class Binding:
         chosen = {name: value for name, value in entry.parameters.items() if not _is_automatic(value)}
         fixed = {name: _unwrapped(value) for name, value in (chosen | entry.settings).items()}
         names = entry.model_dump(include={"provider_name", "provider_id"})
-        config = tool.Config.model_validate({**names, "provider_type": entry.type, "tool_parameters": fixed})
+        as_node = {**names, "provider_type": entry.type, "tool_name": entry.tool_name, "tool_parameters": fixed}
+        config = tool.Config.model_validate(tool_stand_in(as_node))
         self.provider = binder.local("tool", config.provider)
         self.need = Need("tool", f"{self.provider}/{entry.tool_name or '*'}")
-        self._arguments = tool.Arguments(config.tool_parameters)
+        self._arguments = tool.Arguments(config.tool_parameters | config.tool_configurations)
         self._hidden = [name for name, value in chosen.items() if value is not None]
 
     def config(self, scope: Scope) -> Values:

@@ -63,6 +63,10 @@ class JsonTemplate(Template):
     def _text(self, node: str, scope: Scope) -> str:
         return _MARK.sub(lambda mark: as_text(require(scope, self._selector(mark))), str(node))
 
+    def _parts(self, node: str) -> tuple[str | Selector, ...]:
+        pieces = _MARK.split(str(node))
+        return tuple(self._selectors[piece] if index % 2 else piece for index, piece in enumerate(pieces))
+
     def _selector(self, mark: re.Match[str]) -> Selector:
         return self._selectors[mark[1]]
 

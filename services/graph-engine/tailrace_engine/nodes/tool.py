@@ -14,7 +14,7 @@ from tailrace_dsl.fields import NOTHING, Selector, Shape, Text
 from tailrace_engine.bindings import Binder
 from tailrace_engine.core.behaviour import Call, Need, NodeError, Resumable, keeping
 from tailrace_engine.core.scope import Scope
-from tailrace_engine.core.text import Template
+from tailrace_engine.nodes.argument_templates import ESCAPED, renderer
 from tailrace_engine.tools import Tools
 
 if TYPE_CHECKING:
@@ -27,13 +27,13 @@ class Variable(Shape):
 
 
 class Written(Shape):
-    type: Literal["constant", "mixed", "bare"]
+    type: Literal["constant", "mixed", "bare", "json-template", "url-template", "servers-template"]
     value: Any = None
 
 
 def _typed(entry: Any) -> Any:
     """Older files hold bare values, which may be objects themselves."""
-    if isinstance(entry, dict) and entry.get("type") in ("constant", "mixed", "variable"):
+    if isinstance(entry, dict) and entry.get("type") in ("constant", "mixed", "variable", *ESCAPED):
         return entry
     return {"type": "bare", "value": entry}
 
@@ -62,14 +62,14 @@ class Arguments:
         self._selectors = {name: entry.value for name, entry in entries.items() if isinstance(entry, Variable)}
         self._values = {name: entry.value for name, entry in entries.items() if isinstance(entry, Written)}
         self._templates = {
-            name: Template(value)
+            name: renderer(entries[name].type, value)
             for name, value in self._values.items()
             if isinstance(value, str) and entries[name].type != "bare"
         }
 
     def fill(self, scope: Scope) -> Values:
         """What is null or missing is left out: the tool knows whether it is required."""
-        texts = {name: template.render(scope) for name, template in self._templates.items()}
+        texts = {name: render(scope) for name, render in self._templates.items()}
         values = self._values | texts | scope.read(self._selectors)
         return {name: value for name, value in values.items() if value is not None}
 

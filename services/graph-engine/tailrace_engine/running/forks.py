@@ -7,6 +7,7 @@ import time
 from tailrace.executions import Values
 from tailrace.files import files_in
 from tailrace_engine.catalog import Catalog, Version
+from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.core.entries import Begun, Entry
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
@@ -102,6 +103,13 @@ class Forks:
 
 def _request(origin: Replay, begun: Begun, at: str) -> Request:
     files, query = begun.system["files"], begun.system.get("query", "")
+    history = None if begun.history is None else [Turn(*turn) for turn in begun.history]
     return Request(
-        origin.header.end_user, begun.inputs, files, query, trigger=begun.entry, origin=(origin.header.id, at)
+        origin.header.end_user,
+        begun.inputs,
+        files,
+        query,
+        trigger=begun.entry,
+        origin=(origin.header.id, at),
+        history=history,
     )

@@ -131,6 +131,8 @@ class LiveRun:
             raise self._refusal
 
     async def history(self, most_turns: int) -> list[Turn]:
+        if (given := self.state.fold.scheduler.history) is not None:
+            return [Turn(*turn) for turn in given[-most_turns:]] if most_turns > 0 else []
         number = self.state.fold.scheduler.scope.get(("sys", "dialogue_count"), 1)
         if most_turns < 1 or number == 1:
             return []

@@ -14,6 +14,7 @@ from grpc import StatusCode
 
 from tailrace.executions import Values
 from tailrace_engine.catalog import Version
+from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.core.entries import Begun
 from tailrace_engine.layers.quota import Ledger
 from tailrace_engine.needs import Needs
@@ -23,6 +24,7 @@ from tailrace_engine.running.attachments import Attachments
 from tailrace_engine.running.live import LiveRun
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
+from tailrace_engine.running.transcripts import Transcript
 from tailrace_engine.running.turns import Place, released_on_error
 from tailrace_engine.store.conversations import Conversation
 from tailrace_engine.store.runs import Header, RequestKey
@@ -47,6 +49,8 @@ class Request(NamedTuple):
     origin: tuple[str, str] | None = None
     """For a fork: the run that it repeats, and the node that it does again. Its inputs are checked already."""
     parent_id: str = ""
+    history: list[Turn] | None = None
+    """In place of the stored turns."""
 
 
 def request_key(app_id: str, user: str, key: str, content: object) -> RequestKey | None:
@@ -118,7 +122,10 @@ class Starter:
         run = self._runs.add(state, request.key)
         run.turn = turn
         entry = request.trigger or program.start.id
-        return run, Begun(header.created_at, request.inputs, system, variables, entry, request.origin)
+        history = (
+            None if request.history is None else [(one.query, one.answer, [*one.files]) for one in request.history]
+        )
+        return run, Begun(header.created_at, request.inputs, system, variables, entry, request.origin, history)
 
     async def _start_once(self, version: Version, request: Request, key: RequestKey, listen: Listen) -> Header:
         """The key's lock is held until the run is stored, even if its caller has gone."""
@@ -145,16 +152,17 @@ class Starter:
             inputs = await self.check_inputs(version, program.start, request.user, request.inputs)
             with _refusing_bad_input("files_json"):
                 files = await self._attachments.for_message(program.attachments, request.files, owner)
-            request = request._replace(inputs=inputs, files=files)
-        conversation_id = (request.conversation_id or new_id()) if version.program.is_chat else ""
+                history = request.history and [
+                    one._replace(files=await self._attachments.for_message(program.attachments, [*one.files], owner))
+                    for one in request.history
+                ]
+            request = request._replace(inputs=inputs, files=files, history=history)
+        conversation_id, conversation = await self._opening(version, request)
         turn = await self._runs.turns.acquire(conversation_id, not request.conversation_id) if conversation_id else None
         async with AsyncExitStack() as counting:
             with released_on_error(turn):
-                conversation = (
-                    await self._conversation(version, request)
-                    if turn and request.conversation_id
-                    else Conversation(0, {})
-                )
+                if turn and request.conversation_id:
+                    conversation = await self._conversation(version, request)
                 # A child run is part of its parent's work, and that has been admitted.
                 if limits := None if request.parent_id else self.admission.limits_of(version):
                     await counting.enter_async_context(self.admission.counting(version.app_id, limits))
@@ -179,6 +187,14 @@ class Starter:
                 with suppress(Refusal):  # Its listener hears of that.
                     await run.settled()
         return run
+
+    async def _opening(self, version: Version, request: Request) -> tuple[str, Conversation]:
+        """The id of the run's conversation, and how that stands if it is new."""
+        if request.history is None or request.conversation_id:
+            return (request.conversation_id or new_id()) if version.program.is_chat else "", Conversation(0, {})
+        transcript = Transcript(Owner(version.app_id, request.user), request.inputs, request.history)
+        store, has_variables = self._runs.stores.conversations, bool(version.program.conversation_variables)
+        return transcript.id_for(request.query), await transcript.conversation(store, has_variables)
 
     async def _conversation(self, version: Version, request: Request) -> Conversation:
         found = await self._runs.stores.conversations.find(request.conversation_id, version.app_id, request.user)

@@ -15,6 +15,8 @@ from tailrace_engine.store.runs import Header
 from tailrace_engine.store.schema import conversations, messages
 from tailrace_store import Database, Vault
 
+_MOST_ENDINGS = 100
+
 
 class Conversation(NamedTuple):
     turns: int
@@ -50,6 +52,19 @@ class ConversationStore:
             for content in contents
             if content.query and content.answer
         ]
+
+    async def endings(self, first_id: str, last_id: str, app_id: str, user: str) -> list[tuple[str, Values]]:
+        """The last answer and the variables of the newest conversations in a range of ids."""
+        is_last = (messages.c.conversation_id == conversations.c.id) & (messages.c.turn == conversations.c.turns)
+        query = select(messages.c.content, conversations.c.variables).join_from(conversations, messages, is_last)
+        query = query.where(
+            conversations.c.id.between(first_id, last_id),
+            conversations.c.app_id == app_id,
+            conversations.c.end_user == user,
+        )
+        rows = await self._database.read(query.order_by(conversations.c.updated_at.desc()).limit(_MOST_ENDINGS))
+        decoded = [[msgspec.json.decode(self._vault.unpack(column)) for column in row] for row in rows]
+        return [(content["answer"], variables) for content, variables in decoded]
 
     async def is_last(self, header: Header, number: int) -> bool:
         """Whether this run is still its conversation's last turn."""

@@ -80,7 +80,7 @@ async def refusing(seconds: float) -> AsyncIterator[None]:
 
 
 def _listed(provider: str, tools: Sequence[Tool]) -> list[catalog_pb2.Tool]:
-    listed = [described(provider, tool) for tool in tools]
+    listed = [described(provider, tool) for tool in tools if tool.listed]
     for tool in listed:
         tool.ClearField("app")  # Its file may hold secrets.
     return listed

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from tailrace_tools.catalog.tool import Parameter
 from tailrace_tools.errors import ToolError
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _TYPES: Mapping[str, tuple[type, ...]] = {
@@ -22,6 +26,8 @@ _TYPES: Mapping[str, tuple[type, ...]] = {
     "array": (list,),
     "object": (dict,),
 }
+# A schema with only these keywords, as most are, is met by any value of its type.
+_PLAIN = {"type", "description", "title", "default", "format"}
 
 
 def invalid(name: str, problem: str) -> ToolError:
@@ -39,7 +45,7 @@ def checked(arguments_json: bytes, parameters: Sequence[Parameter]) -> dict[str,
             arguments[name] = _coerced(given[name], schema)
             _validate(name, arguments[name], schema)
         elif "default" in schema:
-            arguments[name] = schema["default"]
+            arguments[name] = _coerced(schema["default"], schema)
         elif required:
             raise invalid(name, "is required")
     return arguments
@@ -79,6 +85,8 @@ def _converted(value: Any, kind: str) -> Any:
             return _TRUTHS[str(value).strip().lower()]
         case "integer" | "number":
             return _number(str(value))
+        case "array" if isinstance(value, str) and not value.lstrip().startswith("["):
+            return [value]
     return msgspec.json.decode(value)
 
 
@@ -98,12 +106,19 @@ def _types_of(schema: Any) -> list[str]:
     return names + [name for option in schema.get("anyOf", ()) for name in _types_of(option)]
 
 
-def _validate(name: str, value: Any, schema: Mapping[str, Any]) -> None:
+@functools.lru_cache(maxsize=4096)
+def _validator(schema_json: bytes) -> Validator:
     from jsonschema import Draft202012Validator  # Slow to import.
     from referencing import Registry
 
     # With a registry of its own, a validator fetches no reference.
-    for error in Draft202012Validator(schema, registry=Registry()).iter_errors(value):
+    return Draft202012Validator(msgspec.json.decode(schema_json), registry=Registry())
+
+
+def _validate(name: str, value: Any, schema: Mapping[str, Any]) -> None:
+    if schema.keys() <= _PLAIN and any(type(value) in _TYPES[kind] for kind in _types_of(schema)):
+        return
+    for error in _validator(msgspec.json.encode(schema)).iter_errors(value):
         rule = json.dumps(error.validator_value, ensure_ascii=False)
         problems = {"type": f"must be of the type {rule}", "enum": f"must be one of {rule}"}
         problem = problems.get(str(error.validator), f"must meet the rule {error.validator}: {rule}")

@@ -29,17 +29,20 @@ class Catalog:
         self._most_bytes = settings.limits.value_bytes
 
     async def tools(self, name: str) -> Sequence[Tool]:
+        return [tool for tool in await self._all(name) if tool.listed]
+
+    async def _all(self, name: str) -> Sequence[Tool]:
         for provider in self.providers:
             if tools := await provider.tools(name):
                 return tools
         raise ToolError("ToolNotFound", how_to_add(name))
 
     async def tool(self, name: pb.ToolName) -> Tool:
-        tools = await self.tools(name.provider)
+        tools = await self._all(name.provider)
         for tool in tools:
             if name.name == tool.name or name.name in tool.aliases or "*" in tool.aliases:
                 return tool._replace(name=name.name)
-        names = ", ".join(tool.name for tool in tools)
+        names = ", ".join(tool.name for tool in tools if tool.listed)
         raise ToolError("ToolNotFound", f"{name.provider} has no tool {name.name}. Use one of these: {names}.")
 
     async def call(

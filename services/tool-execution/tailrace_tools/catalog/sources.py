@@ -35,6 +35,9 @@ class _Open:
     connection: Connection
     users: int = 0
     retired: bool = False
+    given: Sequence[Tool] = ()
+    held: Sequence[Tool] = ()
+    """The same tools, each of which holds the connection while it runs."""
 
 
 class Sources:
@@ -55,9 +58,13 @@ class Sources:
             return ()
         async with self._holding(opened := await self._opened(source)) as connection:
             tools = await connection.tools()
-        return [
-            tool._replace(run=partial(self._run, opened, tool.run)) if callable(tool.run) else tool for tool in tools
-        ]
+        if (tools := list(tools)) != opened.given:  # This is asked before every call, and an API may have hundreds.
+            opened.given = tools
+            opened.held = [
+                tool._replace(run=partial(self._run, opened, tool.run)) if callable(tool.run) else tool
+                for tool in tools
+            ]
+        return opened.held
 
     async def find(self, provider: str) -> Source | None:
         """By its name in an app's file."""

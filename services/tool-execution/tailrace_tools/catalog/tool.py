@@ -45,6 +45,8 @@ class Tool(NamedTuple):
     """Raises ToolError. It is cancelled when its caller leaves or its time is up. An app is run by the caller."""
     aliases: Collection[str] = ()
     """Other names that it answers to. `*` is any."""
+    listed: bool = True
+    """Otherwise it answers only to its name, and is not among all the tools of its provider."""
 
 
 class Provider(Protocol):

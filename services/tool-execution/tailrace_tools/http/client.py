@@ -26,7 +26,7 @@ from tailrace_tools.http.replies import Download, read_download, read_reply, sto
 _MOST_REDIRECTS = 20
 _HEADER_BYTES = 64 * 1024
 # Only the client knows what it sends, and what it can decompress.
-_OWN_HEADERS = ("content-length", "transfer-encoding", "accept-encoding")
+OWN_HEADERS = ("content-length", "transfer-encoding", "accept-encoding")
 
 
 class Client:
@@ -34,17 +34,13 @@ class Client:
         self._defaults = settings.http
         self._text_bytes = settings.limits.value_bytes
         self._storage = storage
-        self._session = aiohttp.ClientSession(
-            connector=Connector(Policy(settings.egress_allow)),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": "Tailrace"},
-            skip_auto_headers=["Content-Type"],
-            max_field_size=_HEADER_BYTES,
-        )
+        self._guarded = _session(Policy(settings.egress_allow))
+        self._trusting = _session(Policy("*"))
 
-    async def send(self, request: pb.SendRequest, trace: Mapping[str, str]) -> pb.Reply:
+    async def send(self, request: pb.SendRequest, trace: Mapping[str, str] | None, trusted: bool = False) -> pb.Reply:
+        """`trusted` lifts the egress policy for the URL's own origin."""
         owner = Owner(request.owner.app_id, request.owner.user)
-        async with self._exchange(request, trace) as response:
+        async with self._exchange(request, trace, trusted) as response:
             return await read_reply(response, self._storage, owner, self._text_bytes)
 
     async def fetch(self, request: pb.FetchFileRequest, trace: Mapping[str, str]) -> File:
@@ -59,35 +55,42 @@ class Client:
         async with self._exchange(request, None) as response:
             return await read_download(response, self._text_bytes)
 
+    async def follow(self, hop: Hop, options: pb.SendRequest) -> aiohttp.ClientResponse:
+        """The response that ends the redirects, to be read and released. `options` gives time-outs and TLS checks."""
+        host = hop.url.host
+        for _ in range(_MOST_REDIRECTS + 1):
+            with explained(hop.url.host):
+                response = await self._open(hop, options)
+                if response.status not in REDIRECTS or "Location" not in response.headers:
+                    return response
+                response.release()
+                hop = hop.redirected(response.status, response.headers["Location"])
+        raise ToolError("TooManyRedirects", f"{host} redirected more than {_MOST_REDIRECTS} times.")
+
     async def close(self) -> None:
-        await self._session.close()
+        await self._guarded.close()
+        await self._trusting.close()
 
     @asynccontextmanager
     async def _exchange(
-        self, request: pb.SendRequest, trace: Mapping[str, str] | None
+        self, request: pb.SendRequest, trace: Mapping[str, str] | None, trusted: bool = False
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """The response that ends the redirects, with its body unread."""
         url = parse_url(request.url)
         attributes = {"http.request.method": request.method, "server.address": url.host or ""}
         with tracing.span(request.method, SpanKind.CLIENT, attributes, parent=trace) as span:
-            headers = CIMultiDict((h.name, h.value) for h in request.headers if h.name.lower() not in _OWN_HEADERS)
-            with _explained(url.host):
-                hop = Hop(request.method, url, headers, await body_of(request, headers, self._storage))
-            for _ in range(_MOST_REDIRECTS + 1):
-                with _explained(hop.url.host):
-                    async with await self._open(hop, request) as response:
-                        if response.status not in REDIRECTS or "Location" not in response.headers:
-                            span.set_attribute("http.response.status_code", response.status)
-                            if response.status >= 400:
-                                tracing.mark_failed(span, str(response.status))
-                            yield response
-                            return
-                    hop = hop.redirected(response.status, response.headers["Location"])
-            raise ToolError("TooManyRedirects", f"{url.host} redirected more than {_MOST_REDIRECTS} times.")
+            headers = CIMultiDict((h.name, h.value) for h in request.headers if h.name.lower() not in OWN_HEADERS)
+            with explained(url.host):
+                hop = Hop(request.method, url, headers, await body_of(request, headers, self._storage), trusted)
+            async with await self.follow(hop, request) as response:
+                span.set_attribute("http.response.status_code", response.status)
+                if response.status >= 400:
+                    tracing.mark_failed(span, str(response.status))
+                with explained(response.url.host):
+                    yield response
 
     async def _open(self, hop: Hop, request: pb.SendRequest) -> aiohttp.ClientResponse:
         stated, defaults = request.timeouts, self._defaults
-        return await self._session.request(
+        return await (self._trusting if hop.trusted else self._guarded).request(
             hop.method,
             hop.url.with_user(None) if "Authorization" in hop.headers else hop.url,
             headers=hop.headers,
@@ -101,8 +104,18 @@ class Client:
         )
 
 
+def _session(policy: Policy) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=Connector(policy),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"User-Agent": "Tailrace"},
+        skip_auto_headers=["Content-Type"],
+        max_field_size=_HEADER_BYTES,
+    )
+
+
 @contextmanager
-def _explained(host: str | None) -> Iterator[None]:
+def explained(host: str | None) -> Iterator[None]:
     try:
         yield
     except FileError as error:

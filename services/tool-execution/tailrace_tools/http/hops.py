@@ -21,6 +21,8 @@ class Hop(NamedTuple):
     url: URL
     headers: CIMultiDict[str]
     body: bytes | None
+    trusted: bool = False
+    """The operator named this origin, so the egress policy does not apply."""
 
     def redirected(self, status: int, location: str) -> Hop:
         url = parse_url(location, base=str(self.url))
@@ -28,9 +30,9 @@ class Hop(NamedTuple):
         if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
             method, body = "GET", None
             headers.popall("Content-Type", None)
-        if not _may_share_credentials(self.url, url):
+        if not (stays := _may_share_credentials(self.url, url)):
             headers = CIMultiDict((name, value) for name, value in headers.items() if name.lower() in _FOR_ANY_ORIGIN)
-        return Hop(method, url, headers, body)
+        return Hop(method, url, headers, body, self.trusted and stays)
 
 
 def parse_url(text: str, base: str = "") -> URL:

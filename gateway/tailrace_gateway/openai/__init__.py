@@ -1,0 +1,1 @@
+"""Any app as an OpenAI-compatible model."""

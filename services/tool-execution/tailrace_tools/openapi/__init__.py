@@ -1,0 +1,1 @@
+"""HTTP APIs as sources of tools, by their OpenAPI documents."""
