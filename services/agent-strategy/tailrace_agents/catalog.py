@@ -17,13 +17,16 @@ from tailrace.tools.v1.catalog_pb2_grpc import CatalogServiceStub
 from tailrace.tools.v1.message_pb2 import Owner
 from tailrace.usage import Usage
 from tailrace_agents.layers.conversation import ExecutionContext
+from tailrace_rpc import tracing
 from tailrace_rpc.channels import Peer
+from tailrace_rpc.lanes import Lanes
 
 
 class Catalog:
     def __init__(self, peer: Peer) -> None:
         self._peer = peer
         self._stub = CatalogServiceStub(peer.channel)
+        self._calls = Lanes(peer, self._stub.InvokeTool)
         self.describe = alru_cache(maxsize=10_000, ttl=2)(self._describe)
 
     async def invoke(self, execution: ExecutionContext, tool: pb.ToolName, arguments: Values) -> Values:
@@ -37,9 +40,10 @@ class Catalog:
                 arguments_json=msgspec.json.encode(arguments),
                 idempotency_key=f"{ids.key}-{position}",
                 conversation_id=ids.workspace,
+                trace=tracing.headers(),
             )
             try:
-                response = await self._peer.call(self._stub.InvokeTool, request)
+                response = await self._calls.call(request)
             except AioRpcError as error:
                 return {"error": f"tool-execution failed: {error.details()}"}, None
             if response.HasField("child"):

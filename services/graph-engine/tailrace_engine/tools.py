@@ -15,7 +15,9 @@ from tailrace.tools.v1.documents_pb2_grpc import DocumentServiceStub
 from tailrace.tools.v1.http_pb2_grpc import HttpServiceStub
 from tailrace.tools.v1.message_pb2 import Owner
 from tailrace_engine.remote import Remote
+from tailrace_rpc import tracing
 from tailrace_rpc.channels import Peer
+from tailrace_rpc.lanes import Lanes
 
 _FRESH_SECONDS = 2
 
@@ -27,6 +29,7 @@ class Tools:
         self._http = HttpServiceStub(peer.channel)
         self._documents = DocumentServiceStub(peer.channel)
         self._catalog = CatalogServiceStub(peer.channel)
+        self._calls = Lanes(peer, self._catalog.InvokeTool)
         self._described: dict[tuple[str, str], tuple[float, catalog_pb2.ToolGroup]] = {}
 
     async def describe(self, provider: str, tool: str) -> catalog_pb2.ToolGroup:
@@ -57,9 +60,10 @@ class Tools:
             arguments_json=msgspec.json.encode(arguments),
             idempotency_key=idempotency_key,
             conversation_id=conversation_id,
+            trace=tracing.headers(),
         )
         try:
-            return await self.peer.call(self._catalog.InvokeTool, request)
+            return await self._calls.call(request)
         except AioRpcError as error:
             raise self.remote.failed(error) from None
 

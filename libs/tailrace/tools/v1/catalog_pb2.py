@@ -25,13 +25,15 @@ _sym_db = _symbol_database.Default()
 from tailrace.tools.v1 import message_pb2 as tailrace_dot_tools_dot_v1_dot_message__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftailrace/tools/v1/catalog.proto\x12\x11tailrace.tools.v1\x1a\x1ftailrace/tools/v1/message.proto\"*\n\x08ToolName\x12\x10\n\x08provider\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"W\n\rToolParameter\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0bschema_json\x18\x02 \x01(\t\x12\x10\n\x08required\x18\x03 \x01(\x08\x12\x11\n\tfor_model\x18\x04 \x01(\x08\"\xa6\x01\n\x04Tool\x12)\n\x04name\x18\x01 \x01(\x0b\x32\x1b.tailrace.tools.v1.ToolName\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x34\n\nparameters\x18\x03 \x03(\x0b\x32 .tailrace.tools.v1.ToolParameter\x12(\n\x03\x61pp\x18\x04 \x01(\x0b\x32\x1b.tailrace.tools.v1.ChildApp\"Z\n\x08\x43hildApp\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x06\x61pp_id\x18\x02 \x01(\tH\x00\x12\x10\n\x06source\x18\x03 \x01(\x0cH\x00\x12\x13\n\x0binputs_json\x18\x04 \x01(\x0c\x42\x07\n\x05which\"@\n\tToolGroup\x12&\n\x05tools\x18\x01 \x03(\x0b\x32\x17.tailrace.tools.v1.Tool\x12\x0b\n\x03\x66ix\x18\x02 \x01(\t\"B\n\x14\x44\x65scribeToolsRequest\x12*\n\x05names\x18\x01 \x03(\x0b\x32\x1b.tailrace.tools.v1.ToolName\"E\n\x15\x44\x65scribeToolsResponse\x12,\n\x06groups\x18\x01 \x03(\x0b\x32\x1c.tailrace.tools.v1.ToolGroup\"\xb1\x01\n\x11InvokeToolRequest\x12\'\n\x05owner\x18\x01 \x01(\x0b\x32\x18.tailrace.tools.v1.Owner\x12)\n\x04name\x18\x02 \x01(\x0b\x32\x1b.tailrace.tools.v1.ToolName\x12\x16\n\x0e\x61rguments_json\x18\x03 \x01(\x0c\x12\x17\n\x0fidempotency_key\x18\x04 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x05 \x01(\t\"T\n\nToolResult\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04json\x18\x02 \x01(\x0c\x12\x12\n\nfiles_json\x18\x03 \x01(\x0c\x12\x16\n\x0evariables_json\x18\x04 \x01(\x0c\"\xc1\x01\n\x12InvokeToolResponse\x12/\n\x06result\x18\x01 \x01(\x0b\x32\x1d.tailrace.tools.v1.ToolResultH\x00\x12-\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x1a.tailrace.tools.v1.FailureH\x00\x12,\n\x05\x63hild\x18\x03 \x01(\x0b\x32\x1b.tailrace.tools.v1.ChildAppH\x00\x12\x12\n\nusage_json\x18\x04 \x01(\x0c\x42\t\n\x07outcome2\xcf\x01\n\x0e\x43\x61talogService\x12\x62\n\rDescribeTools\x12\'.tailrace.tools.v1.DescribeToolsRequest\x1a(.tailrace.tools.v1.DescribeToolsResponse\x12Y\n\nInvokeTool\x12$.tailrace.tools.v1.InvokeToolRequest\x1a%.tailrace.tools.v1.InvokeToolResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftailrace/tools/v1/catalog.proto\x12\x11tailrace.tools.v1\x1a\x1ftailrace/tools/v1/message.proto\"*\n\x08ToolName\x12\x10\n\x08provider\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"W\n\rToolParameter\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0bschema_json\x18\x02 \x01(\t\x12\x10\n\x08required\x18\x03 \x01(\x08\x12\x11\n\tfor_model\x18\x04 \x01(\x08\"\xa6\x01\n\x04Tool\x12)\n\x04name\x18\x01 \x01(\x0b\x32\x1b.tailrace.tools.v1.ToolName\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x34\n\nparameters\x18\x03 \x03(\x0b\x32 .tailrace.tools.v1.ToolParameter\x12(\n\x03\x61pp\x18\x04 \x01(\x0b\x32\x1b.tailrace.tools.v1.ChildApp\"Z\n\x08\x43hildApp\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x06\x61pp_id\x18\x02 \x01(\tH\x00\x12\x10\n\x06source\x18\x03 \x01(\x0cH\x00\x12\x13\n\x0binputs_json\x18\x04 \x01(\x0c\x42\x07\n\x05which\"@\n\tToolGroup\x12&\n\x05tools\x18\x01 \x03(\x0b\x32\x17.tailrace.tools.v1.Tool\x12\x0b\n\x03\x66ix\x18\x02 \x01(\t\"B\n\x14\x44\x65scribeToolsRequest\x12*\n\x05names\x18\x01 \x03(\x0b\x32\x1b.tailrace.tools.v1.ToolName\"E\n\x15\x44\x65scribeToolsResponse\x12,\n\x06groups\x18\x01 \x03(\x0b\x32\x1c.tailrace.tools.v1.ToolGroup\"\x9f\x02\n\x11InvokeToolRequest\x12\'\n\x05owner\x18\x01 \x01(\x0b\x32\x18.tailrace.tools.v1.Owner\x12)\n\x04name\x18\x02 \x01(\x0b\x32\x1b.tailrace.tools.v1.ToolName\x12\x16\n\x0e\x61rguments_json\x18\x03 \x01(\x0c\x12\x17\n\x0fidempotency_key\x18\x04 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x05 \x01(\t\x12>\n\x05trace\x18\x06 \x03(\x0b\x32/.tailrace.tools.v1.InvokeToolRequest.TraceEntry\x1a,\n\nTraceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"T\n\nToolResult\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04json\x18\x02 \x01(\x0c\x12\x12\n\nfiles_json\x18\x03 \x01(\x0c\x12\x16\n\x0evariables_json\x18\x04 \x01(\x0c\"\xc1\x01\n\x12InvokeToolResponse\x12/\n\x06result\x18\x01 \x01(\x0b\x32\x1d.tailrace.tools.v1.ToolResultH\x00\x12-\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x1a.tailrace.tools.v1.FailureH\x00\x12,\n\x05\x63hild\x18\x03 \x01(\x0b\x32\x1b.tailrace.tools.v1.ChildAppH\x00\x12\x12\n\nusage_json\x18\x04 \x01(\x0c\x42\t\n\x07outcome2\xd3\x01\n\x0e\x43\x61talogService\x12\x62\n\rDescribeTools\x12\'.tailrace.tools.v1.DescribeToolsRequest\x1a(.tailrace.tools.v1.DescribeToolsResponse\x12]\n\nInvokeTool\x12$.tailrace.tools.v1.InvokeToolRequest\x1a%.tailrace.tools.v1.InvokeToolResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tailrace.tools.v1.catalog_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_INVOKETOOLREQUEST_TRACEENTRY']._loaded_options = None
+  _globals['_INVOKETOOLREQUEST_TRACEENTRY']._serialized_options = b'8\001'
   _globals['_TOOLNAME']._serialized_start=87
   _globals['_TOOLNAME']._serialized_end=129
   _globals['_TOOLPARAMETER']._serialized_start=131
@@ -47,11 +49,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DESCRIBETOOLSRESPONSE']._serialized_start=615
   _globals['_DESCRIBETOOLSRESPONSE']._serialized_end=684
   _globals['_INVOKETOOLREQUEST']._serialized_start=687
-  _globals['_INVOKETOOLREQUEST']._serialized_end=864
-  _globals['_TOOLRESULT']._serialized_start=866
-  _globals['_TOOLRESULT']._serialized_end=950
-  _globals['_INVOKETOOLRESPONSE']._serialized_start=953
-  _globals['_INVOKETOOLRESPONSE']._serialized_end=1146
-  _globals['_CATALOGSERVICE']._serialized_start=1149
-  _globals['_CATALOGSERVICE']._serialized_end=1356
+  _globals['_INVOKETOOLREQUEST']._serialized_end=974
+  _globals['_INVOKETOOLREQUEST_TRACEENTRY']._serialized_start=930
+  _globals['_INVOKETOOLREQUEST_TRACEENTRY']._serialized_end=974
+  _globals['_TOOLRESULT']._serialized_start=976
+  _globals['_TOOLRESULT']._serialized_end=1060
+  _globals['_INVOKETOOLRESPONSE']._serialized_start=1063
+  _globals['_INVOKETOOLRESPONSE']._serialized_end=1256
+  _globals['_CATALOGSERVICE']._serialized_start=1259
+  _globals['_CATALOGSERVICE']._serialized_end=1470
 # @@protoc_insertion_point(module_scope)

@@ -42,7 +42,7 @@ class CatalogServiceStub:
                 request_serializer=tailrace_dot_tools_dot_v1_dot_catalog__pb2.DescribeToolsRequest.SerializeToString,
                 response_deserializer=tailrace_dot_tools_dot_v1_dot_catalog__pb2.DescribeToolsResponse.FromString,
                 _registered_method=True)
-        self.InvokeTool = channel.unary_unary(
+        self.InvokeTool = channel.stream_stream(
                 '/tailrace.tools.v1.CatalogService/InvokeTool',
                 request_serializer=tailrace_dot_tools_dot_v1_dot_catalog__pb2.InvokeToolRequest.SerializeToString,
                 response_deserializer=tailrace_dot_tools_dot_v1_dot_catalog__pb2.InvokeToolResponse.FromString,
@@ -62,8 +62,8 @@ class CatalogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def InvokeTool(self, request, context):
-        """Calls a tool. What goes wrong in the tool is a result, not a status.
+    def InvokeTool(self, request_iterator, context):
+        """Calls one tool after another, with a response for each request. What goes wrong in a tool is a result, not a status.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -77,7 +77,7 @@ def add_CatalogServiceServicer_to_server(servicer, server):
                     request_deserializer=tailrace_dot_tools_dot_v1_dot_catalog__pb2.DescribeToolsRequest.FromString,
                     response_serializer=tailrace_dot_tools_dot_v1_dot_catalog__pb2.DescribeToolsResponse.SerializeToString,
             ),
-            'InvokeTool': grpc.unary_unary_rpc_method_handler(
+            'InvokeTool': grpc.stream_stream_rpc_method_handler(
                     servicer.InvokeTool,
                     request_deserializer=tailrace_dot_tools_dot_v1_dot_catalog__pb2.InvokeToolRequest.FromString,
                     response_serializer=tailrace_dot_tools_dot_v1_dot_catalog__pb2.InvokeToolResponse.SerializeToString,
@@ -124,7 +124,7 @@ class CatalogService:
             _registered_method=True)
 
     @staticmethod
-    def InvokeTool(request,
+    def InvokeTool(request_iterator,
             target,
             options=(),
             channel_credentials=None,
@@ -134,8 +134,8 @@ class CatalogService:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.unary_unary(
-            request,
+        return grpc.experimental.stream_stream(
+            request_iterator,
             target,
             '/tailrace.tools.v1.CatalogService/InvokeTool',
             tailrace_dot_tools_dot_v1_dot_catalog__pb2.InvokeToolRequest.SerializeToString,

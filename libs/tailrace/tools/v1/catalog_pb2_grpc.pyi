@@ -21,8 +21,8 @@ class CatalogServiceStub:
     def __init__(self, channel: _aio.Channel) -> None: ...
     DescribeTools: _aio.UnaryUnaryMultiCallable[_catalog_pb2.DescribeToolsRequest, _catalog_pb2.DescribeToolsResponse]
     """Describes tools, or says why they are absent."""
-    InvokeTool: _aio.UnaryUnaryMultiCallable[_catalog_pb2.InvokeToolRequest, _catalog_pb2.InvokeToolResponse]
-    """Calls a tool. What goes wrong in the tool is a result, not a status."""
+    InvokeTool: _aio.StreamStreamMultiCallable[_catalog_pb2.InvokeToolRequest, _catalog_pb2.InvokeToolResponse]
+    """Calls one tool after another, with a response for each request. What goes wrong in a tool is a result, not a status."""
 
 class CatalogServiceServicer(metaclass=_abc_1.ABCMeta):
     """The tools that tool nodes and agents call.
@@ -41,9 +41,9 @@ class CatalogServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def InvokeTool(
         self,
-        request: _catalog_pb2.InvokeToolRequest,
-        context: _aio.ServicerContext[_catalog_pb2.InvokeToolRequest, _abc.Awaitable[_catalog_pb2.InvokeToolResponse]],
-    ) -> _abc.Awaitable[_catalog_pb2.InvokeToolResponse]:
-        """Calls a tool. What goes wrong in the tool is a result, not a status."""
+        request_iterator: _abc.AsyncIterator[_catalog_pb2.InvokeToolRequest],
+        context: _aio.ServicerContext[_abc.AsyncIterator[_catalog_pb2.InvokeToolRequest], _abc.AsyncIterator[_catalog_pb2.InvokeToolResponse]],
+    ) -> _abc.AsyncIterator[_catalog_pb2.InvokeToolResponse]:
+        """Calls one tool after another, with a response for each request. What goes wrong in a tool is a result, not a status."""
 
 def add_CatalogServiceServicer_to_server(servicer: CatalogServiceServicer, server: _aio.Server) -> None: ...

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import AsyncIterator
 
 import msgspec
 from opentelemetry.trace import SpanKind
@@ -11,7 +12,7 @@ from tailrace.tools.v1 import catalog_pb2 as pb
 from tailrace.usage import Usage
 from tailrace_files import Owner
 from tailrace_rpc import tracing
-from tailrace_rpc.auth import Context, metadata_of
+from tailrace_rpc.auth import Context
 from tailrace_tools.catalog.catalog import Catalog, described
 from tailrace_tools.errors import ToolError
 
@@ -23,7 +24,11 @@ class CatalogServicer:
     async def DescribeTools(self, request: pb.DescribeToolsRequest, context: Context) -> pb.DescribeToolsResponse:
         return pb.DescribeToolsResponse(groups=await asyncio.gather(*map(self._group, request.names)))
 
-    async def InvokeTool(self, request: pb.InvokeToolRequest, context: Context) -> pb.InvokeToolResponse:
+    async def InvokeTool(self, requests: AsyncIterator[pb.InvokeToolRequest], context: Context) -> None:
+        async for request in requests:
+            await context.write(await self._invoke(request))
+
+    async def _invoke(self, request: pb.InvokeToolRequest) -> pb.InvokeToolResponse:
         name, owner = request.name, Owner(request.owner.app_id, request.owner.user)
         spent: list[Usage] = []
         attributes = {
@@ -31,7 +36,7 @@ class CatalogServicer:
             "gen_ai.tool.name": name.name,
             "tailrace.tool.provider": name.provider,
         }
-        with tracing.span(f"execute_tool {name.name}", SpanKind.SERVER, attributes, metadata_of(context)) as span:
+        with tracing.span(f"execute_tool {name.name}", SpanKind.SERVER, attributes, request.trace) as span:
             try:
                 given = await self._catalog.call(
                     name, request.arguments_json, owner, request.idempotency_key, spent.append, request.conversation_id
