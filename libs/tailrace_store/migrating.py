@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import sqlalchemy
-from sqlalchemy import Connection, MetaData
+from sqlalchemy import Column, Connection, MetaData, String, Table, insert, select
 
 from tailrace_rpc.serving import StartError
 
@@ -22,15 +22,23 @@ class Schema(NamedTuple):
 
 def migrate(schema: Schema, connection: Connection) -> None:
     """In the caller's transaction, which must hold a lock."""
-    found = None
-    if sqlalchemy.inspect(connection).has_table(schema.version_table):
-        found = connection.exec_driver_sql(f"SELECT version_num FROM {schema.version_table}").scalar()
-    if found == schema.revision:
+    version = Table(schema.version_table, MetaData(), Column("version_num", String(32), primary_key=True))
+    if not sqlalchemy.inspect(connection).has_table(version.name):
+        # A new database has nothing to migrate, and Alembic is slow to load.
+        schema.metadata.create_all(connection, checkfirst=False)
+        version.create(connection)
+        connection.execute(insert(version).values(version_num=schema.revision))
         return
-    if found and found > schema.revision:
+    found = connection.scalar(select(version)) or ""
+    if found > schema.revision:
         raise StartError(
             f"The database is in format {found}, from a later Tailrace. This one reads up to {schema.revision}."
         )
+    if found < schema.revision:
+        _upgrade(schema, connection)
+
+
+def _upgrade(schema: Schema, connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 

@@ -16,6 +16,7 @@ from tailrace_rpc.refusals import Refusal
 from tailrace_rpc.serving import StartError
 from tailrace_settings import Settings
 from tailrace_store import Vault, open_database
+from tailrace_store.migrating import migrate
 from tailrace_tools.store.schema import SCHEMA as TOOLS_SCHEMA
 from tests.support.server import COMMAND, clean_environment
 
@@ -34,6 +35,9 @@ async def database(settings):
 @pytest.mark.parametrize("schema", [SCHEMA, TOOLS_SCHEMA])
 async def test_the_migrations_give_the_schema_and_commits_are_synced(settings, schema):
     def inspect(connection):
+        schema.metadata.drop_all(connection)
+        connection.exec_driver_sql(f"DELETE FROM {schema.version_table}")
+        migrate(schema, connection)
         asked = ["SHOW synchronous_commit"] if settings.database_url else ["PRAGMA journal_mode", "PRAGMA synchronous"]
         context = MigrationContext.configure(connection, opts={"version_table": schema.version_table})
         return compare_metadata(context, schema.metadata), [connection.exec_driver_sql(one).scalar() for one in asked]
