@@ -20,9 +20,10 @@ from tailrace_cli.services import CANNOT_START, FRONT, log_as
 from tailrace_hosting.local import Local as Local
 from tailrace_hosting.local import local_services
 from tailrace_hosting.services import installed
-from tailrace_rpc import tracing
+from tailrace_rpc import metrics, tracing
 from tailrace_rpc.probes import Probes
 from tailrace_rpc.refusals import Refusal
+from tailrace_rpc.scraping import scrapable
 from tailrace_rpc.serving import StartError
 from tailrace_settings import Settings, SettingsError, load_settings
 
@@ -33,11 +34,11 @@ def serve_one(name: str, settings: Settings, supervised: bool) -> int:
     """Until a signal comes, or the supervisor goes. Gives the exit status."""
     if name not in installed():
         raise CommandError(f"There is no service {name}. There are: {', '.join(sorted(installed()))}.")
-    log_as(name, settings.log_level)
+    log_as(name, settings.log_level, settings.log_format)
     with suppress(ValueError, OSError):  # Each stream holds a socket.
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     try:
-        with tracing.exporting(name), suppress(asyncio.CancelledError):
+        with tracing.exporting(name), metrics.exporting(name), suppress(asyncio.CancelledError):
             uvloop.run(_serve(name, settings, supervised))
     except (StartError, SettingsError, PermissionError) as error:
         log.error("%s", error)
@@ -61,6 +62,7 @@ async def _serve(name: str, settings: Settings, supervised: bool) -> None:
         probes = Probes()
         if settings.health_port and not supervised:
             await stack.enter_async_context(probes.served_on(settings.with_port(settings.health_port)))
+        await stack.enter_async_context(scrapable(name, settings, supervised))
         await stack.enter_async_context(installed()[name].load()(settings))
         # What start-up made lives for good, and most of what a run makes dies by its reference count.
         gc.freeze()

@@ -126,6 +126,19 @@ def check(
     raise typer.Exit(0 if check_files(files, as_json) else 1)
 
 
+@app.command("test")
+def run_tests(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Files of cases, or folders with *.test.yml.")] = None,
+    file: Annotated[Path | None, typer.Option("--app", help="Test this file instead, and show each node.")] = None,
+    only: Annotated[str, typer.Option("--only", "-k", help="Only the cases with this in their names.")] = "",
+    junit: Annotated[Path | None, typer.Option(help="Also write the results here, as JUnit XML.")] = None,
+) -> None:
+    """Run test cases offline, with scripted or recorded replies. Exits with 1 unless all pass."""
+    from tailrace_cli.cases import run_cases
+
+    raise typer.Exit(0 if run_cases(paths or [Path()], file, only, junit) else 1)
+
+
 @app.command()
 def graph(file: remote.File) -> None:
     """Print a file's graph as a Mermaid flowchart."""

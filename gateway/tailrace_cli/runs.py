@@ -18,7 +18,7 @@ from tailrace_cli.remote import AsJson, DataDir, Remote, Url, print_json, print_
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 
-runs = typer.Typer(help="Find, follow, stop and repeat the runs of a running server.", no_args_is_help=True)
+runs = typer.Typer(help="Find, follow, stop, repeat and record the runs of a running server.", no_args_is_help=True)
 
 
 @runs.command("list")
@@ -89,6 +89,26 @@ def fork(
     changed = {name: text_of(text) for name, text in map(split_assignment, inputs or [])}
     body = json.dumps({"at": at, "inputs": changed, "query": query, "file": read_text(file) if file else ""}).encode()
     print(Remote(url, data_dir).call("POST", "runs", run, "fork", body=body, file=file)["run_id"])
+
+
+@runs.command()
+def record(
+    run: RunId,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file, such as NAME.test.yml.")] = None,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Print a run as a case for `tailrace test`, without its secrets."""
+    case = Remote(url, data_dir).call("GET", "runs", run, "case")["case"].encode()
+    if output is None:
+        sys.stdout.buffer.write(case)
+        return
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with output.open("xb") as file:
+            file.write(case)
+    except OSError as error:
+        raise CommandError(f"{output}: {error.strerror}") from None
 
 
 def _tree(shown: dict[str, Any]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 
 from tailrace_hosting.services import installed
 
@@ -12,7 +13,15 @@ CANNOT_START = 78
 FRONT = ("graph-engine", "gateway")
 
 
-def log_as(name: str, level: str) -> None:
+def log_as(name: str, level: str, log_format: str = "text") -> None:
     logging.basicConfig(format=f"%(asctime)s %(levelname)s {name}: %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    for package in {"tailrace_cli", *(service.module.partition(".")[0] for service in installed().values())}:
+    services = (service.module.partition(".")[0] for service in installed().values())
+    for package in {"tailrace_cli", "tailrace_rpc", *services}:
         logging.getLogger(package).setLevel(level.upper())
+    if log_format == "json":
+        from tailrace_rpc import logs
+
+        logs.as_json = True
+        logging.root.handlers[0].setFormatter(logs.JsonFormatter(name))
+        logging.captureWarnings(True)
+        sys.excepthook = lambda *error: logging.critical("The process has failed.", exc_info=error)

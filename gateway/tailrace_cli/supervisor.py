@@ -29,9 +29,10 @@ _LONGEST_PAUSE = 5.0
 
 def supervise(settings: Settings, watched: Path | None = None) -> int:
     """Gives the exit status."""
-    log_as("tailrace", settings.log_level)
+    log_as("tailrace", settings.log_level, settings.log_format)
     try:
         settings.secret("admin_token")
+        settings.secret("metrics_token")
     except OSError as error:
         raise CommandError(f"Cannot use the data directory {settings.data_dir}: {error.strerror}") from None
     if not settings.admin_token:

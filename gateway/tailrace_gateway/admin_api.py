@@ -34,6 +34,7 @@ def admin_routes(engine: Engine, request_bytes: int) -> list[Route]:
         route("DELETE", "/apps/{app_id}/keys/{key_id}", admin.RevokeKey, pb.RevokeKeyRequest),
         route("GET", "/runs", runs.ListRuns, runs_pb.ListRunsRequest),
         route("GET", "/runs/{run_id}", runs.DescribeRun, runs_pb.DescribeRunRequest),
+        route("GET", "/runs/{run_id}/case", runs.RecordRun, runs_pb.RecordRunRequest),
         route("POST", "/runs/{run_id}/stop", engine.runs.StopRun, StopRunRequest),
         route("POST", "/runs/{run_id}/approve", runs.ApproveRun, runs_pb.ApproveRunRequest),
         route("POST", "/runs/{run_id}/retry", runs.RetryRun, runs_pb.RetryRunRequest, 201),

@@ -23,6 +23,7 @@ from tailrace.tools.v1.sources_pb2_grpc import SourceServiceStub
 from tailrace.triggers.v1.service_pb2_grpc import TriggerServiceStub
 from tailrace.uploads.v1.service_pb2_grpc import FileServiceStub
 from tailrace_gateway.relay import Relay
+from tailrace_rpc import logs
 from tailrace_rpc.auth import bearer
 from tailrace_rpc.ids import new_id
 from tailrace_rpc.refusals import Refusal, unavailable
@@ -54,6 +55,7 @@ class Engine:
     async def start(self, api_key: str, request: StartRunRequest) -> Responses:
         """Raises Refusal. A run's events to its end or pause: by the relay while that lasts, and then by `follow`."""
         rest = FollowRunRequest(run_id=new_id(), user=request.user, after="0", result_only=request.result_only)
+        logs.run_id.set(rest.run_id)
         for _ in range(_TRIES):
             call, over = self.relay.start(api_key, rest.run_id, request), False
             try:

@@ -22,6 +22,7 @@ from tailrace_gateway.engine import Engine
 from tailrace_gateway.file_api import FileApi
 from tailrace_gateway.grpc_web import grpc_web_routes
 from tailrace_gateway.mcp.routes import McpApi
+from tailrace_gateway.metrics import Measured, metrics_route
 from tailrace_gateway.openai.routes import OpenAiApi
 from tailrace_gateway.service_api import ServiceApi
 from tailrace_gateway.tracing import Traced
@@ -101,6 +102,7 @@ def _application(engine: Engine, settings: Settings) -> ASGIApp:
         webhook_route(engine, settings.limits.request_bytes),
         Route("/healthz", healthz),
         Route("/readyz", readyz),
+        metrics_route(settings),
     ]
-    application = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
+    application = Measured(Starlette(routes=routes, exception_handlers=ERROR_HANDLERS))
     return Traced(application) if tracing.enabled else application

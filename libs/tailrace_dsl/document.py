@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import math
 import re
@@ -38,9 +39,38 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^-?\d+(\.\
 for _tag in "timestamp", "value", "binary", "set", "omap", "pairs":
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_text)
 
+JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$")
+
+
+class _StrictLoader(_Loader):
+    """For files that people write. `no`, `007` and `12:30` are text, and a key may not come twice."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}
+
+    def construct_object_of_text_keys(self, node: yaml.MappingNode) -> dict[str, Any]:
+        keys: set[str] = set()
+        for key, _ in node.value:
+            if (text := self.construct_scalar(key)) in keys:
+                raise yaml.MarkedYAMLError(problem=f"the key {text} comes twice", problem_mark=key.start_mark)
+            keys.add(text)
+        # Merging rewrites the nodes that it reads, and those may be checked later.
+        return super().construct_object_of_text_keys(copy.deepcopy(node) if "<<" in keys else node)
+
+
+_StrictLoader.add_constructor("tag:yaml.org,2002:map", _StrictLoader.construct_object_of_text_keys)
+for _tag, _pattern in {
+    "null": "(~|null|Null|NULL|)$",
+    "bool": "(true|True|TRUE|false|False|FALSE)$",
+    "int": "-?(0|[1-9][0-9]*)$",
+    "float": JSON_NUMBER.pattern,
+    "merge": "<<$",
+}.items():
+    _StrictLoader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), None)
+
 
 class Document:
-    def __init__(self, source: bytes) -> None:
+    def __init__(self, source: bytes, strict: bool = False) -> None:
+        loader = _StrictLoader if strict else _Loader
         if len(source) > MAX_BYTES:
             raise InvalidApp(Problem(f"The file is larger than {MAX_BYTES:,} bytes", "Split the app."))
         try:
@@ -54,8 +84,8 @@ class Document:
             self._text = _JSON_ESCAPES.sub(_unescape_pair, self._text).replace("\t", " ")
         try:
             _check_size(self._text)
-            self._root = yaml.compose(self._text, _Loader)
-            self.value: Any = self._root and _Loader("").construct_document(self._root)
+            self._root = yaml.compose(self._text, loader)
+            self.value: Any = self._root and loader("").construct_document(self._root)
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             what = " ".join(filter(None, [error.problem, error.context]))

@@ -18,6 +18,7 @@ from tailrace_models.assembly import Assembly
 from tailrace_models.body import build_body
 from tailrace_models.bridged import BridgedTransport
 from tailrace_models.chat import ChatRequest, Upload
+from tailrace_models.measuring import count_chat, timed
 from tailrace_models.routing import Route, Router
 from tailrace_rpc import tracing
 from tailrace_settings import Settings
@@ -45,11 +46,12 @@ class Models:
             "gen_ai.provider.name": route.provider,
             "gen_ai.request.model": route.model,
         }
-        with tracing.span(f"chat {route.model}", SpanKind.CLIENT, attributes) as span:
+        with tracing.span(f"chat {route.model}", SpanKind.CLIENT, attributes) as span, timed("chat", route):
             reply = await self._persist(route, build_body(request, route), listener)
             span.set_attribute("gen_ai.usage.input_tokens", reply.usage.prompt_tokens)
             span.set_attribute("gen_ai.usage.output_tokens", reply.usage.completion_tokens)
             span.set_attribute("gen_ai.response.finish_reasons", [reply.finish_reason])
+            count_chat(route, reply.usage)
             return reply
 
     async def post(self, route: Route, path: str, body: dict[str, Any], file: Upload | None = None) -> bytes:
@@ -63,7 +65,7 @@ class Models:
             "gen_ai.provider.name": route.provider,
             "gen_ai.request.model": route.model,
         }
-        with tracing.span(f"{path} {route.model}", SpanKind.CLIENT, attributes):
+        with tracing.span(f"{path} {route.model}", SpanKind.CLIENT, attributes), timed(path, route):
             retry = 0
             while True:
                 try:

@@ -1,1 +1,1 @@
-"""What every service needs to serve and to call another: servers, channels, auth, refusals and tracing."""
+"""What every service needs to serve and to call another: servers, channels, auth, refusals and telemetry."""

@@ -11,7 +11,7 @@ import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from tailrace_rpc import tracing
+from tailrace_rpc import logs, tracing
 from tailrace_rpc.addresses import is_socket, places_in, resolve
 from tailrace_rpc.auth import Metadata, bearer
 from tailrace_rpc.balancing import Balanced
@@ -66,7 +66,7 @@ class Peer:
         return connect(self.address, self._tls, replica)
 
     def metadata(self) -> Metadata:
-        return (*self._authorization, *tracing.headers().items())
+        return (*self._authorization, *tracing.headers().items(), *logs.metadata())
 
     async def call(self, method: grpc.aio.UnaryUnaryMultiCallable[Request, Response], request: Request) -> Response:
         """Raises AioRpcError. If the service is down, or dies on the way, the call is made again for a while."""

@@ -15,8 +15,9 @@ from google.protobuf.descriptor import FileDescriptor, MethodDescriptor, Service
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
+from tailrace_rpc import logs
 from tailrace_rpc.addresses import is_socket, own_place
-from tailrace_rpc.auth import Context, require_token
+from tailrace_rpc.auth import Context, metadata_of, require_token
 from tailrace_rpc.balancing import KEEPALIVE, Options
 from tailrace_rpc.channels import SUITE, Peer, is_ready
 from tailrace_rpc.reflection import add_reflection
@@ -160,6 +161,9 @@ def _handler(endpoint: Endpoint, method: MethodDescriptor) -> Any:
         try:
             if endpoint.token is not None:
                 require_token(context, endpoint.token)
+                if logs.as_json:
+                    logs.adopt(metadata_of(context))
+            log.debug("Serving %s", method.name)
             return await serve(request, context)
         except Refusal as raised:
             refusal = raised

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from opentelemetry import propagate, trace
 from opentelemetry.context import Context
 from opentelemetry.util.types import Attributes
+
+from tailrace_rpc import otlp
 
 tracer = trace.get_tracer("tailrace")
 enabled = False
@@ -20,20 +21,19 @@ _NO_SPAN = nullcontext(trace.INVALID_SPAN)
 def exporting(service: str) -> Iterator[None]:
     """Export this process's spans as the standard OTEL_ variables ask, and flush them on the way out."""
     global enabled
-    if not _variable("ENDPOINT"):
+    if (protocol := otlp.protocol_for("TRACES")) is None:
         yield
         return
 
-    from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-    if _variable("PROTOCOL") == "grpc":
+    if protocol == "grpc":
         from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
     else:
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter  # type: ignore[assignment]
 
-    provider = TracerProvider(resource=Resource.create({"service.name": service, "service.namespace": "tailrace"}))
+    provider = TracerProvider(resource=otlp.resource_of(service))
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     trace.set_tracer_provider(provider)
     enabled = True
@@ -76,7 +76,3 @@ def _span(name: str, kind: trace.SpanKind, attributes: Attributes, parent: Conte
         except Exception as error:
             mark_failed(current, type(error).__name__)
             raise
-
-
-def _variable(name: str) -> str | None:
-    return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}")

@@ -190,6 +190,7 @@ class Settings(BaseSettings):
     engine_runs: PositiveInt = 5000
     bucket: Annotated[str, AfterValidator(_bucket_url)] | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
 
     drain_seconds: NonNegativeFloat = 10
     keep_runs_days: PositiveFloat | None = None
@@ -199,6 +200,7 @@ class Settings(BaseSettings):
     port: Annotated[int, Field(ge=1, le=65535)] = 8080
     grpc_port: Annotated[int, Field(ge=1, le=65535)] | None = None
     health_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    metrics_port: Annotated[int, Field(ge=1, le=65535)] | None = None
     tls: Tls = Tls()
     engine_address: str = "127.0.0.1:50051"
     sandbox_address: str = "127.0.0.1:50052"
@@ -210,6 +212,7 @@ class Settings(BaseSettings):
 
     admin_token: SecretStr | None = None
     service_token: SecretStr | None = None
+    metrics_token: SecretStr | None = None
     encryption_key: SecretStr | None = None
 
     model_base_url: Url | None = None
@@ -243,7 +246,7 @@ class Settings(BaseSettings):
     def of_app(self, app_id: str, name: str) -> AppSettings | None:
         return self.apps.get(app_id) or self.apps.get(name)
 
-    def secret(self, name: Literal["admin_token", "service_token", "encryption_key"]) -> str:
+    def secret(self, name: Literal["admin_token", "service_token", "metrics_token", "encryption_key"]) -> str:
         """The configured secret, or else the one in the data directory, which is generated on first use."""
         configured: SecretStr | None = getattr(self, name)
         if configured:

@@ -22,8 +22,6 @@ from tailrace_models.client import Listener
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import Context
 
-_OPERATIONS = {"tool": {"gen_ai.operation.name": "execute_tool"}}
-
 
 class _ChildWaits(Exception):
     pass
@@ -120,9 +118,12 @@ class Session:
     def span(self, entry: Log) -> AbstractContextManager[object]:
         if self._recorded:  # It is still catching up, and all this has had its span.
             return nullcontext()
-        # A name that the model has made up stays out of telemetry.
-        known = entry.kind != "tool" or entry.label.removeprefix("CALL ") in self.tool_names
-        return tracing.span(entry.label if known else "CALL", SpanKind.INTERNAL, _OPERATIONS.get(entry.kind))
+        if entry.kind != "tool":
+            return tracing.span(entry.label, SpanKind.INTERNAL)
+        attributes, name = {"gen_ai.operation.name": "execute_tool"}, entry.label.removeprefix("CALL ")
+        if name not in self.tool_names:  # A name that the model has made up stays out of telemetry.
+            return tracing.span("CALL", SpanKind.INTERNAL, attributes)
+        return tracing.span(entry.label, SpanKind.INTERNAL, attributes | {"gen_ai.tool.name": name})
 
     async def _perform(self, step: pb.Step, perform: Perform) -> Any:
         self._in_flight += 1

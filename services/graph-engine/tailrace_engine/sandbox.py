@@ -50,8 +50,9 @@ class Sandbox:
         request = pb.RenderTemplateRequest(template=template, variables_json=msgspec.json.encode(variables))
         return (await self._remote.call(self._stub.RenderTemplate, request)).text
 
-    async def run(self, language: pb.Language.ValueType, code: str, arguments: Values) -> Values:
+    async def run(self, language: pb.Language.ValueType, code: str, arguments: Values, offline: bool = False) -> Values:
         request = pb.RunCodeRequest(language=language, code=code, arguments_json=msgspec.json.encode(arguments))
+        request.offline = offline
         response = await self._remote.call(self._stub.RunCode, request)
         try:
             return _outputs.decode(response.outputs_json)

@@ -6,6 +6,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from tailrace.admin.v1 import cases_pb2 as cases_pb
 from tailrace.admin.v1 import runs_pb2 as run_admin_pb
 from tailrace.admin.v1 import service_pb2 as admin_pb
 from tailrace.admin.v1 import tools_pb2 as tool_admin_pb
@@ -17,9 +18,11 @@ from tailrace.tools.v1 import plugins_pb2 as plugins_pb
 from tailrace.tools.v1 import sources_pb2 as sources_pb
 from tailrace.triggers.v1 import service_pb2 as triggers_pb
 from tailrace.uploads.v1 import service_pb2 as uploads_pb
+from tailrace_engine import metrics
 from tailrace_engine.agents import Agents
 from tailrace_engine.api.admin import AdminServicer
 from tailrace_engine.api.callers import Callers
+from tailrace_engine.api.cases import CaseServicer
 from tailrace_engine.api.description import DescriptionServicer
 from tailrace_engine.api.files import FileServicer
 from tailrace_engine.api.forms import FormServicer
@@ -29,6 +32,8 @@ from tailrace_engine.api.run_admin import RunAdminServicer
 from tailrace_engine.api.runs import RunServicer
 from tailrace_engine.api.tools import SourceServicer, ToolAdminServicer
 from tailrace_engine.api.triggers import TriggerServicer, WebhookUrls
+from tailrace_engine.cases.recording import Recorder
+from tailrace_engine.cases.stage import Stage
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.layers.quota import Ledger
 from tailrace_engine.layers.stack import layer_stack
@@ -132,6 +137,7 @@ class _Engine:
             "ask_seconds": settings.agents.ask_seconds,
         }
         self.catalog = Catalog(settings, stores.apps, ports, others)
+        self.stage = Stage(ports, settings.limits)
         self.needs = Needs(settings, self.catalog, models, sandbox, tools, agents)
         ledger, attachments = Ledger(settings, stores.runs, others), Attachments(self.storage, tools)
         self.runs = Runs(
@@ -139,6 +145,7 @@ class _Engine:
             ledger,
             Surroundings(stores, layer_stack(settings, ledger), settings.limits.value_bytes, others),
         )
+        metrics.ACTIVE.follow((), lambda: len(self.runs.live))
         self.admission = Admission(settings, self.runs)
         self.starter = Starter(self.runs, self.needs, ledger, attachments, self.admission)
         self.commands = Commands(self.runs, attachments)
@@ -153,6 +160,9 @@ class _Engine:
         admin_token, service_token = self.settings.secret("admin_token"), self.settings.secret("service_token")
         callers, urls = Callers(catalog, runs, admin_token), WebhookUrls(self.settings)
         sources = SourceServicer(self.tools, catalog)
+        run_admin = RunAdminServicer(
+            runs, commands, Forks(catalog, runs, starter), Recorder(runs, self.storage, self.stage)
+        )
         return [
             Endpoint(sources_pb.DESCRIPTOR, sources, admin_token),
             Endpoint(plugins_pb.DESCRIPTOR, PluginServicer(self.tools), admin_token),
@@ -171,7 +181,6 @@ class _Engine:
             Endpoint(
                 admin_pb.DESCRIPTOR, AdminServicer(catalog, runs.stores.apps, self.needs, urls, sources), admin_token
             ),
-            Endpoint(
-                run_admin_pb.DESCRIPTOR, RunAdminServicer(runs, commands, Forks(catalog, runs, starter)), admin_token
-            ),
+            Endpoint(run_admin_pb.DESCRIPTOR, run_admin, admin_token),
+            Endpoint(cases_pb.DESCRIPTOR, CaseServicer(self.stage), admin_token),
         ]

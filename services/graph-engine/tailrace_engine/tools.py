@@ -6,6 +6,7 @@ import time
 
 import msgspec
 from grpc.aio import AioRpcError
+from opentelemetry.trace import SpanKind
 
 from tailrace.executions import Values
 from tailrace.files import File
@@ -60,10 +61,15 @@ class Tools:
             arguments_json=msgspec.json.encode(arguments),
             idempotency_key=idempotency_key,
             conversation_id=conversation_id,
-            trace=tracing.headers(),
         )
+        attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name.name}
         try:
-            return await self._calls.call(request)
+            with tracing.span(f"execute_tool {name.name}", SpanKind.INTERNAL, attributes) as span:
+                request.trace.update(tracing.headers())
+                response = await self._calls.call(request)
+                if response.HasField("failure"):
+                    tracing.mark_failed(span, response.failure.type)
+                return response
         except AioRpcError as error:
             raise self.remote.failed(error) from None
 

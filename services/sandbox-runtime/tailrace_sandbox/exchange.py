@@ -33,6 +33,8 @@ async def exchange(child: socket.socket, job: Job, policy: Policy) -> Result:
     child.setblocking(False)
     await asyncio.get_running_loop().sock_sendall(child, framed(job))
     while isinstance(message := await _receive(child, job), Connect):
+        if isinstance(job, Run) and job.offline:
+            return Failed("Offline", "tried to use the network")
         try:
             connection = await dial(message, policy)
         except OSError as error:

@@ -41,6 +41,7 @@ class Run(Tagged):
     code: str
     arguments: Raw
     max_bytes: int
+    offline: bool = False
 
 
 class Rendered(Tagged):

@@ -106,7 +106,9 @@ class SandboxServicer:
     async def RunCode(self, request: pb.RunCodeRequest, context: Context) -> pb.RunCodeResponse:
         if not (language := _LANGUAGES.get(request.language)):
             raise Refusal(grpc.StatusCode.INVALID_ARGUMENT, "invalid_param", "Name the code's language.")
-        job = Run(language, request.code, Raw(request.arguments_json or b"{}"), self._limits.value_bytes)
+        job = Run(
+            language, request.code, Raw(request.arguments_json or b"{}"), self._limits.value_bytes, request.offline
+        )
         result = await self._run("run code", job, context)
         if isinstance(result, Failed):
             return pb.RunCodeResponse(failure=pb.Failure(type=result.type, message=result.message))

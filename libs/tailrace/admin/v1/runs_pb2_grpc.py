@@ -63,6 +63,11 @@ class RunAdminServiceStub:
                 request_serializer=tailrace_dot_admin_dot_v1_dot_runs__pb2.ForkRunRequest.SerializeToString,
                 response_deserializer=tailrace_dot_admin_dot_v1_dot_runs__pb2.ForkRunResponse.FromString,
                 _registered_method=True)
+        self.RecordRun = channel.unary_unary(
+                '/tailrace.admin.v1.RunAdminService/RecordRun',
+                request_serializer=tailrace_dot_admin_dot_v1_dot_runs__pb2.RecordRunRequest.SerializeToString,
+                response_deserializer=tailrace_dot_admin_dot_v1_dot_runs__pb2.RecordRunResponse.FromString,
+                _registered_method=True)
 
 
 class RunAdminServiceServicer:
@@ -107,6 +112,13 @@ class RunAdminServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RecordRun(self, request, context):
+        """Writes a run that has ended or paused as a test case, without its secrets.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RunAdminServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -134,6 +146,11 @@ def add_RunAdminServiceServicer_to_server(servicer, server):
                     servicer.ForkRun,
                     request_deserializer=tailrace_dot_admin_dot_v1_dot_runs__pb2.ForkRunRequest.FromString,
                     response_serializer=tailrace_dot_admin_dot_v1_dot_runs__pb2.ForkRunResponse.SerializeToString,
+            ),
+            'RecordRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecordRun,
+                    request_deserializer=tailrace_dot_admin_dot_v1_dot_runs__pb2.RecordRunRequest.FromString,
+                    response_serializer=tailrace_dot_admin_dot_v1_dot_runs__pb2.RecordRunResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -275,6 +292,33 @@ class RunAdminService:
             '/tailrace.admin.v1.RunAdminService/ForkRun',
             tailrace_dot_admin_dot_v1_dot_runs__pb2.ForkRunRequest.SerializeToString,
             tailrace_dot_admin_dot_v1_dot_runs__pb2.ForkRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecordRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tailrace.admin.v1.RunAdminService/RecordRun',
+            tailrace_dot_admin_dot_v1_dot_runs__pb2.RecordRunRequest.SerializeToString,
+            tailrace_dot_admin_dot_v1_dot_runs__pb2.RecordRunResponse.FromString,
             options,
             channel_credentials,
             insecure,

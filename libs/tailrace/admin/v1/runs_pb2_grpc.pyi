@@ -30,6 +30,8 @@ class RunAdminServiceStub:
     """Starts a run that goes on from where a failed or stopped one ended. What had finished is not done again."""
     ForkRun: _aio.UnaryUnaryMultiCallable[_runs_pb2.ForkRunRequest, _runs_pb2.ForkRunResponse]
     """Starts a run that repeats another with changes, and does again only what they affect."""
+    RecordRun: _aio.UnaryUnaryMultiCallable[_runs_pb2.RecordRunRequest, _runs_pb2.RecordRunResponse]
+    """Writes a run that has ended or paused as a test case, without its secrets."""
 
 class RunAdminServiceServicer(metaclass=_abc_1.ABCMeta):
     """Finds, explains and repeats the runs of any app.
@@ -77,5 +79,13 @@ class RunAdminServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_runs_pb2.ForkRunRequest, _abc.Awaitable[_runs_pb2.ForkRunResponse]],
     ) -> _abc.Awaitable[_runs_pb2.ForkRunResponse]:
         """Starts a run that repeats another with changes, and does again only what they affect."""
+
+    @_abc_1.abstractmethod
+    def RecordRun(
+        self,
+        request: _runs_pb2.RecordRunRequest,
+        context: _aio.ServicerContext[_runs_pb2.RecordRunRequest, _abc.Awaitable[_runs_pb2.RecordRunResponse]],
+    ) -> _abc.Awaitable[_runs_pb2.RecordRunResponse]:
+        """Writes a run that has ended or paused as a test case, without its secrets."""
 
 def add_RunAdminServiceServicer_to_server(servicer: RunAdminServiceServicer, server: _aio.Server) -> None: ...

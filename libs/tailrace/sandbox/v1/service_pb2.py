@@ -24,15 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!tailrace/sandbox/v1/service.proto\x12\x13tailrace.sandbox.v1\"\x11\n\x0f\x44\x65scribeRequest\"8\n\x10\x44\x65scribeResponse\x12\x13\n\x0bunavailable\x18\x01 \x01(\t\x12\x0f\n\x07modules\x18\x02 \x03(\t\"A\n\x15RenderTemplateRequest\x12\x10\n\x08template\x18\x01 \x01(\t\x12\x16\n\x0evariables_json\x18\x02 \x01(\x0c\"c\n\x16RenderTemplateResponse\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12/\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x1c.tailrace.sandbox.v1.FailureH\x00\x42\x08\n\x06result\"g\n\x0eRunCodeRequest\x12/\n\x08language\x18\x01 \x01(\x0e\x32\x1d.tailrace.sandbox.v1.Language\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x03 \x01(\x0c\"d\n\x0fRunCodeResponse\x12\x16\n\x0coutputs_json\x18\x01 \x01(\x0cH\x00\x12/\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x1c.tailrace.sandbox.v1.FailureH\x00\x42\x08\n\x06result\"(\n\x07\x46\x61ilure\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t*R\n\x08Language\x12\x18\n\x14LANGUAGE_UNSPECIFIED\x10\x00\x12\x13\n\x0fLANGUAGE_PYTHON\x10\x01\x12\x17\n\x13LANGUAGE_JAVASCRIPT\x10\x02\x32\xaa\x02\n\x0eSandboxService\x12W\n\x08\x44\x65scribe\x12$.tailrace.sandbox.v1.DescribeRequest\x1a%.tailrace.sandbox.v1.DescribeResponse\x12i\n\x0eRenderTemplate\x12*.tailrace.sandbox.v1.RenderTemplateRequest\x1a+.tailrace.sandbox.v1.RenderTemplateResponse\x12T\n\x07RunCode\x12#.tailrace.sandbox.v1.RunCodeRequest\x1a$.tailrace.sandbox.v1.RunCodeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!tailrace/sandbox/v1/service.proto\x12\x13tailrace.sandbox.v1\"\x11\n\x0f\x44\x65scribeRequest\"8\n\x10\x44\x65scribeResponse\x12\x13\n\x0bunavailable\x18\x01 \x01(\t\x12\x0f\n\x07modules\x18\x02 \x03(\t\"A\n\x15RenderTemplateRequest\x12\x10\n\x08template\x18\x01 \x01(\t\x12\x16\n\x0evariables_json\x18\x02 \x01(\x0c\"c\n\x16RenderTemplateResponse\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12/\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x1c.tailrace.sandbox.v1.FailureH\x00\x42\x08\n\x06result\"x\n\x0eRunCodeRequest\x12/\n\x08language\x18\x01 \x01(\x0e\x32\x1d.tailrace.sandbox.v1.Language\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x03 \x01(\x0c\x12\x0f\n\x07offline\x18\x04 \x01(\x08\"d\n\x0fRunCodeResponse\x12\x16\n\x0coutputs_json\x18\x01 \x01(\x0cH\x00\x12/\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x1c.tailrace.sandbox.v1.FailureH\x00\x42\x08\n\x06result\"(\n\x07\x46\x61ilure\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t*R\n\x08Language\x12\x18\n\x14LANGUAGE_UNSPECIFIED\x10\x00\x12\x13\n\x0fLANGUAGE_PYTHON\x10\x01\x12\x17\n\x13LANGUAGE_JAVASCRIPT\x10\x02\x32\xaa\x02\n\x0eSandboxService\x12W\n\x08\x44\x65scribe\x12$.tailrace.sandbox.v1.DescribeRequest\x1a%.tailrace.sandbox.v1.DescribeResponse\x12i\n\x0eRenderTemplate\x12*.tailrace.sandbox.v1.RenderTemplateRequest\x1a+.tailrace.sandbox.v1.RenderTemplateResponse\x12T\n\x07RunCode\x12#.tailrace.sandbox.v1.RunCodeRequest\x1a$.tailrace.sandbox.v1.RunCodeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tailrace.sandbox.v1.service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_LANGUAGE']._serialized_start=552
-  _globals['_LANGUAGE']._serialized_end=634
+  _globals['_LANGUAGE']._serialized_start=569
+  _globals['_LANGUAGE']._serialized_end=651
   _globals['_DESCRIBEREQUEST']._serialized_start=58
   _globals['_DESCRIBEREQUEST']._serialized_end=75
   _globals['_DESCRIBERESPONSE']._serialized_start=77
@@ -42,11 +42,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RENDERTEMPLATERESPONSE']._serialized_start=202
   _globals['_RENDERTEMPLATERESPONSE']._serialized_end=301
   _globals['_RUNCODEREQUEST']._serialized_start=303
-  _globals['_RUNCODEREQUEST']._serialized_end=406
-  _globals['_RUNCODERESPONSE']._serialized_start=408
-  _globals['_RUNCODERESPONSE']._serialized_end=508
-  _globals['_FAILURE']._serialized_start=510
-  _globals['_FAILURE']._serialized_end=550
-  _globals['_SANDBOXSERVICE']._serialized_start=637
-  _globals['_SANDBOXSERVICE']._serialized_end=935
+  _globals['_RUNCODEREQUEST']._serialized_end=423
+  _globals['_RUNCODERESPONSE']._serialized_start=425
+  _globals['_RUNCODERESPONSE']._serialized_end=525
+  _globals['_FAILURE']._serialized_start=527
+  _globals['_FAILURE']._serialized_end=567
+  _globals['_SANDBOXSERVICE']._serialized_start=654
+  _globals['_SANDBOXSERVICE']._serialized_end=952
 # @@protoc_insertion_point(module_scope)

@@ -147,20 +147,24 @@ class RunCodeRequest(_message.Message):
     LANGUAGE_FIELD_NUMBER: _builtins.int
     CODE_FIELD_NUMBER: _builtins.int
     ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    OFFLINE_FIELD_NUMBER: _builtins.int
     language: Global___Language.ValueType
     code: _builtins.str
     arguments_json: _builtins.bytes
     """A JSON object."""
+    offline: _builtins.bool
+    """Its first attempt to connect ends it, with a failure of the type "Offline"."""
     def __init__(
         self,
         *,
         language: Global___Language.ValueType = ...,
         code: _builtins.str = ...,
         arguments_json: _builtins.bytes = ...,
+        offline: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "code", b"code", "language", b"language"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "code", b"code", "language", b"language", "offline", b"offline"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,4 +1,4 @@
-"""RunAdminService: lists, explains, approves and repeats runs."""
+"""RunAdminService: lists, explains, approves, repeats and records runs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from tailrace.admin.v1 import runs_pb2 as pb
 from tailrace_engine.api.admin import refusing_invalid_apps
 from tailrace_engine.api.encoding import timestamp
 from tailrace_engine.api.requests import decode
+from tailrace_engine.cases.recording import Recorder
 from tailrace_engine.running.commands import Commands
 from tailrace_engine.running.forks import Forks
 from tailrace_engine.running.report import Line, Report
@@ -22,10 +23,11 @@ _LARGEST_COUNT = 2**31 - 1
 
 
 class RunAdminServicer:
-    def __init__(self, runs: Runs, commands: Commands, forks: Forks) -> None:
+    def __init__(self, runs: Runs, commands: Commands, forks: Forks, recorder: Recorder) -> None:
         self._runs = runs
         self._commands = commands
         self._forks = forks
+        self._recorder = recorder
 
     async def ListRuns(self, request: pb.ListRunsRequest, context: Context) -> pb.ListRunsResponse:
         if request.status not in ("", *_STATUSES):
@@ -58,6 +60,9 @@ class RunAdminServicer:
         with refusing_invalid_apps():
             header = await self._forks.fork(request.run_id, request.at, inputs, request.query, request.file.encode())
         return pb.ForkRunResponse(run_id=header.id)
+
+    async def RecordRun(self, request: pb.RecordRunRequest, context: Context) -> pb.RecordRunResponse:
+        return pb.RecordRunResponse(case=await self._recorder.record(request.run_id))
 
 
 def _summary(summary: Summary) -> pb.RunSummary:

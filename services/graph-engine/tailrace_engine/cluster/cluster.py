@@ -11,6 +11,7 @@ from functools import partial
 
 from nats.aio.msg import Msg
 
+from tailrace_engine import metrics
 from tailrace_engine.cluster.bus import FAILURES, Bus
 from tailrace_engine.cluster.inbox import Inbox
 from tailrace_engine.cluster.placement import Placement
@@ -20,7 +21,7 @@ from tailrace_engine.running.admission import Admission
 from tailrace_engine.running.orders import Order
 from tailrace_engine.running.others import Others
 from tailrace_engine.running.runs import Runs
-from tailrace_engine.store.owners import OwnerStore
+from tailrace_engine.store.owners import NOBODY, OwnerStore
 from tailrace_engine.store.runs import Header
 from tailrace_engine.store.stores import Stores
 from tailrace_rpc.refusals import Refusal
@@ -47,6 +48,9 @@ class Cluster(Others):
         self.turns: SharedTurns = SharedTurns(stores.database)
         self._id = engine_id
         self._settings = settings
+        self._runs = stores.runs
+        self._queued = 0
+        metrics.QUEUED.follow(("cluster",), lambda: self._queued)
         self._owners = OwnerStore(stores.database, engine_id)
         self._queue = Queue(self.bus, self._owners)
         self._inbox = Inbox(self.bus, stores.database, stores.vault, engine_id)
@@ -77,6 +81,7 @@ class Cluster(Others):
                 (self._sweep, 0.5),
                 (self._keep_holding, ACK_SECONDS / 4),
                 (placement.let_go, ACK_SECONDS / 2),
+                (self._count_queued, 10),
                 (self._inbox.prune, 3600),
                 (self.turns.prune, 3600),
             ):
@@ -124,6 +129,9 @@ class Cluster(Others):
         *_, topic, sender = message.subject.split(".")
         if sender != self._id and topic in self.listeners:
             self.listeners[topic](message.data)
+
+    async def _count_queued(self) -> None:
+        self._queued = await self._runs.count_unfinished(owner=NOBODY)
 
     async def _keep_holding(self) -> None:
         self._queue.keep_holding()

@@ -12,6 +12,7 @@ from grpc import StatusCode
 
 from tailrace_engine.catalog import Version
 from tailrace_engine.layers.quota import quota_of
+from tailrace_engine.metrics import waiting_for
 from tailrace_engine.running.locks import Locks
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.store.owners import NOBODY
@@ -56,8 +57,9 @@ class Admission:
     async def starts_here(self, app_id: str, quota: Quota | None) -> bool:
         """Raises Refusal. False if the run must go to the cluster's queue."""
         runs, share = self._runs, math.ceil(self._most / 2)
-        if not runs.others.exist:
-            await self.open.wait()
+        if not (runs.others.exist or self.open.is_set()):
+            with waiting_for("room"):
+                await self.open.wait()
         if runs.live_by_app[app_id] >= share and not (quota and quota.concurrent_runs):
             raise _too_many(f"The app has {share:,} runs at work, which is half of what an engine holds (engine_runs).")
         if self.room:

@@ -9,6 +9,7 @@ from tailrace.files import files_in
 from tailrace_engine.catalog import Catalog, Version
 from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.core.entries import Begun, Entry
+from tailrace_engine.metrics import waiting_for
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.starting import Request, Starter
@@ -65,7 +66,8 @@ class Forks:
         return origin, first[0]
 
     async def _repeat(self, origin: Replay, begun: Begun, version: Version, request: Request, in_place: bool) -> Header:
-        await self._starter.admission.open.wait()
+        with waiting_for("room"):
+            await self._starter.admission.open.wait()
         await self._starter.admit(version)
         assert request.origin is not None
         number = begun.system.get("dialogue_count", 1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from itertools import dropwhile
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -17,24 +18,26 @@ from tailrace_engine.core.entries import Attempted, Briefed, Entry, Key, Note
 from tailrace_engine.core.frames import Job
 from tailrace_engine.running.replay import Replay
 
-_COSMETIC = ("title", "desc", "selected", "height", "width", "retry_config")
+_COSMETIC = ("title", "desc", "selected", "height", "width", "retry_config", "isInIteration", "isInLoop")
 # These differ in every run, and do not make a finished node worth doing again.
 _VOLATILE = {("sys", name) for name in ("workflow_run_id", "workflow_id", "timestamp", "conversation_id")}
 # After any other, an agent that went the same way would fail the same way.
 _OUTSIDE_FAILURES = ("ModelError", "AgentServiceError")
-_encode = msgspec.json.Encoder(order="sorted").encode
+
+# A digest of each setting of a node, and of each variable that it reads. Only the names of those have a dot.
+Fingerprint = dict[str, str]
 
 
 class Precedents:
     def __init__(self, graph: dsl.Graph) -> None:
-        self._fingerprints = _Fingerprints(graph)
+        self._fingerprints = Fingerprints(graph)
         self._graph = graph
-        self._outcomes: dict[Key, tuple[bytes, Outcome]] = {}
-        self._agents: dict[Key, tuple[bytes, Job]] = {}
+        self._outcomes: dict[Key, tuple[Fingerprint, Outcome]] = {}
+        self._agents: dict[Key, tuple[Fingerprint, Job]] = {}
 
     async def learn(self, origin: Replay, redo_from: str) -> None:
         """`origin` has read nothing yet."""
-        theirs, redone = _Fingerprints(origin.version.program.graph), self._graph.downstream(redo_from)
+        theirs, redone = Fingerprints(origin.version.program.graph), self._graph.downstream(redo_from)
 
         def watch(entry: Entry) -> None:
             if type(entry) is Briefed and entry.key[0] not in redone:
@@ -52,12 +55,12 @@ class Precedents:
         await origin.skip_to_end(watch)
 
     def find(self, job: Job) -> Outcome | None:
-        fingerprint, outcome = self._outcomes.get(job.key, (b"", None))
+        fingerprint, outcome = self._outcomes.get(job.key, ({}, None))
         return outcome if outcome and fingerprint == self._fingerprints.of(job) else None
 
     def notes(self, job: Job) -> list[Note]:
         """Of an agent that was cut short: its calls, less those that failed at the end."""
-        fingerprint, earlier = self._agents.get(job.key, (b"", None))
+        fingerprint, earlier = self._agents.get(job.key, ({}, None))
         if job.diary or not (earlier and earlier.diary and _stands_alone(earlier)):
             return []
         kept = list(dropwhile(lambda note: note.failed, reversed(earlier.diary.notes)))[::-1]
@@ -69,19 +72,23 @@ def _stands_alone(job: Job) -> bool:
     return not (job.diary and isinstance(behaviour, Resumable)) or behaviour.stands_alone(job.diary)
 
 
-class _Fingerprints:
+class Fingerprints:
     def __init__(self, graph: dsl.Graph) -> None:
         self._nodes = {node.id: (_settings(node), _selectors(node)) for node in graph.walk()}
 
-    def of(self, job: Job) -> bytes:
+    def of(self, job: Job) -> Fingerprint:
         """Of the node's settings, and the present value of all that they name."""
         settings, selectors = self._nodes[job.node.id]
-        values = [job.frame.scope.get(selector, None) for selector in selectors]
-        return hashlib.sha256(settings + msgspec.json.encode(values)).digest()
+        return settings | {".".join(selector): digest_of(job.frame.scope.get(selector, None)) for selector in selectors}
 
 
-def _settings(node: dsl.Node) -> bytes:
-    return _encode({name: value for name, value in node.data.items() if name not in _COSMETIC})
+def digest_of(value: object, order: Literal["sorted"] | None = None) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order=order)).hexdigest()
+
+
+def _settings(node: dsl.Node) -> Fingerprint:
+    stated = {name: value for name, value in node.data.items() if name not in _COSMETIC and value is not None}
+    return {name: digest_of(value, "sorted") for name, value in stated.items()}
 
 
 def _selectors(node: dsl.Node) -> list[Selector]:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from tailrace.executions import Form
 from tailrace_dsl.agents import AGENT_NODE
+from tailrace_engine import metrics
 from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.core.forms import TIMEOUT_HANDLE
 from tailrace_engine.core.frames import Job
@@ -33,6 +34,8 @@ class Projection:
         """`advanced` says that a recovered run has got further, and so is under no suspicion."""
         state, scheduler = self._state, self._state.fold.scheduler
         rows: Rows = {}
+        if scheduler.result and state.status != self._status:
+            metrics.count_ending(state.header.app_id, state.version.program.name, scheduler.result)
         if advanced or state.status != self._status:
             self._status = state.status
             rows[schema.runs] = [run_row(state.header, state.status, scheduler.totals(), self._key)]

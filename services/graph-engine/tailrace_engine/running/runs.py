@@ -16,6 +16,7 @@ from tailrace_engine.catalog import Catalog, Version
 from tailrace_engine.compiler import Program
 from tailrace_engine.core.entries import Ended, Recovered, Resumed
 from tailrace_engine.layers.quota import Ledger
+from tailrace_engine.metrics import waiting_for
 from tailrace_engine.running.live import Fenced, LiveRun, Parting, Surroundings
 from tailrace_engine.running.locks import Locks
 from tailrace_engine.running.orders import Order, Stop
@@ -198,7 +199,8 @@ class Runs:
         header = run.state.header
         if not header.conversation_id or run.turn is not None:
             return None
-        turn = await self.turns.acquire(header.conversation_id)
+        with waiting_for("turn"):
+            turn = await self.turns.acquire(header.conversation_id)
         try:
             conversation = await self.stores.conversations.find(header.conversation_id, header.app_id, header.end_user)
             if run.gone or run.state.fold.scheduler.result or conversation is None:

@@ -17,6 +17,7 @@ from tailrace_engine.catalog import Version
 from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.core.entries import Begun
 from tailrace_engine.layers.quota import Ledger
+from tailrace_engine.metrics import waiting_for
 from tailrace_engine.needs import Needs
 from tailrace_engine.nodes.start import InputError, Start
 from tailrace_engine.running.admission import Admission
@@ -158,7 +159,10 @@ class Starter:
                 ]
             request = request._replace(inputs=inputs, files=files, history=history)
         conversation_id, conversation = await self._opening(version, request)
-        turn = await self._runs.turns.acquire(conversation_id, not request.conversation_id) if conversation_id else None
+        turn = None
+        if conversation_id:
+            with waiting_for("turn"):
+                turn = await self._runs.turns.acquire(conversation_id, not request.conversation_id)
         async with AsyncExitStack() as counting:
             with released_on_error(turn):
                 if turn and request.conversation_id:

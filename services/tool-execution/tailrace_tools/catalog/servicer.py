@@ -31,12 +31,9 @@ class CatalogServicer:
     async def _invoke(self, request: pb.InvokeToolRequest) -> pb.InvokeToolResponse:
         name, owner = request.name, Owner(request.owner.app_id, request.owner.user)
         spent: list[Usage] = []
-        attributes = {
-            "gen_ai.operation.name": "execute_tool",
-            "gen_ai.tool.name": name.name,
-            "tailrace.tool.provider": name.provider,
-        }
-        with tracing.span(f"execute_tool {name.name}", SpanKind.SERVER, attributes, request.trace) as span:
+        # The caller's span is the one that says execute_tool.
+        attributes = {"tailrace.tool.name": name.name, "tailrace.tool.provider": name.provider}
+        with tracing.span(f"InvokeTool {name.name}", SpanKind.SERVER, attributes, request.trace) as span:
             try:
                 given = await self._catalog.call(
                     name, request.arguments_json, owner, request.idempotency_key, spent.append, request.conversation_id

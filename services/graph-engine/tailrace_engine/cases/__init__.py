@@ -1,0 +1,1 @@
+"""Tests for workflows: cases, run offline and without a journal, and recorded from real runs."""
