@@ -20,7 +20,7 @@ serve: $(READY)
 test: $(READY)
 	$(BIN)/pytest $(PARALLEL)
 
-# It needs the servers that .ci/install-cluster installs.
+# It needs the servers that .ci/install installs.
 test-cluster: $(READY)
 	$(BIN)/pytest --postgres tests/cluster tests/store
 

@@ -19,7 +19,7 @@ CLIENTS, SECONDS = 64, 4
 async def cluster():
     report.heading("CPU for a run, ms", "Cluster", "Alone", "Times")
     if not shutil.which("nats-server", path="/usr/sbin:/usr/bin:/usr/local/bin"):
-        raise SystemExit("This part needs PostgreSQL and nats-server. Run .ci/install-cluster")
+        raise SystemExit("This part needs PostgreSQL and nats-server. Run .ci/install")
     with ExitStack() as stack:
         model, postgres, nats = map(stack.enter_context, (servers.model(), Postgres(), Nats()))
         environment = {

@@ -1,4 +1,4 @@
-"""The programs that the cluster's tests start."""
+"""The programs that tests start."""
 
 import os
 import shutil
@@ -11,17 +11,17 @@ import pytest
 
 from tests.support.server import clean_environment, eventually
 
-TOOLS = Path(__file__).parents[2] / ".tools" / "cluster" / "bin"
+TOOLS = Path(__file__).parents[2] / ".tools" / "conda" / "bin"
 
 
 def program(name):
     """Its path. Without it the test is skipped, or fails if the variable CI is set."""
     postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    folders = [*os.get_exec_path(), TOOLS, *postgres]
+    folders = [*os.get_exec_path(), TOOLS, "/usr/sbin", *postgres]
     if found := shutil.which(name, path=os.pathsep.join(map(str, folders))):
         return Path(found)
     give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-    return give_up(f"{name} is not installed. Run .ci/install-cluster")
+    return give_up(f"{name} is not installed. Run .ci/install")
 
 
 @contextmanager
