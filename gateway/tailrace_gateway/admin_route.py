@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from tailrace_gateway.bodies import json_response, parse_json, read_body, token_of
+from tailrace_gateway.openapi import Operation, described
 from tailrace_rpc.auth import bearer
 from tailrace_rpc.messages import as_json
 from tailrace_rpc.refusals import invalid
@@ -36,7 +38,18 @@ def admin_route(
             raise invalid(str(error).partition("\n")[0]) from None
         return json_response(_unfolded(as_json(await rpc(wanted, metadata=metadata))), status)
 
-    return Route(f"/admin/v1{path}", endpoint, methods=[method])
+    return described(Route(f"/admin/v1{path}", endpoint, methods=[method]), _operation(request_type, status))
+
+
+def _operation(request_type: type[Message], status: int) -> Operation:
+    """From the call that takes this request."""
+    takes = request_type.DESCRIPTOR
+    services = takes.file.services_by_name.values()
+    gives = next((call.output_type for one in services for call in one.methods if call.input_type is takes), None)
+    summary = re.sub(r"(?<=.)(?=[A-Z])", " ", takes.name.removesuffix("Request")).capitalize()
+    if "source" in takes.fields_by_name:
+        return Operation(summary, {"type": "string"}, gives, status, "application/yaml")
+    return Operation(summary, takes, gives, status)
 
 
 def _unfolded(value: Any) -> Any:

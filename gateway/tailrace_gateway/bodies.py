@@ -21,7 +21,15 @@ from tailrace_rpc.refusals import Refusal, internal, invalid
 
 T = TypeVar("T")
 
-_BY_REASON = {"invalid_app": 422, "method_not_allowed": 405, "request_too_large": 413, "file_too_large": 413}
+_BY_REASON = {
+    "invalid_app": 422,
+    "method_not_allowed": 405,
+    "request_too_large": 413,
+    "file_too_large": 413,
+    "audio_too_large": 413,
+    "unsupported_audio_type": 415,
+    "not_implemented": 501,
+}
 _BY_CODE = {
     StatusCode.INVALID_ARGUMENT: 400,
     StatusCode.FAILED_PRECONDITION: 400,
@@ -34,6 +42,12 @@ _BY_CODE = {
     StatusCode.UNAVAILABLE: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": 'Bearer realm="api"'}, 503: {"Retry-After": "1"}}
+
+
+class Error(msgspec.Struct):
+    code: str
+    message: str
+    status: int
 
 
 def token_of(request: Request) -> str:
@@ -73,8 +87,7 @@ def status_of(refusal: Refusal) -> int:
 async def error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
-        body = {"code": code, "message": error.detail, "status": error.status_code}
-        return json_response(body, error.status_code, error.headers)
+        return json_response(Error(code, error.detail, error.status_code), error.status_code, error.headers)
     if isinstance(error, ClientDisconnect):
         error = invalid("The request broke off.", "bad_request")
     elif isinstance(error, AioRpcError):

@@ -9,8 +9,17 @@ import msgspec
 from msgspec import Raw
 
 from tailrace.runs.v1 import events_pb2 as pb
+from tailrace.runs.v1.service_pb2 import GetRunResponse
 from tailrace_gateway.measures import seconds_of
-from tailrace_gateway.records import Json, attempt_data, execution_data, files_of, form_data, message_metadata
+from tailrace_gateway.records import (
+    Json,
+    attempt_data,
+    execution_data,
+    files_of,
+    filled_data,
+    form_data,
+    message_metadata,
+)
 from tailrace_gateway.thoughts import agent_log, agent_thought, message_files
 
 _STATUSES = {
@@ -87,10 +96,12 @@ class Dialect:
     def accepted(self) -> Json:
         return {**self._envelope, "status": "running"}
 
-    def detail(self, first: pb.Event, last: pb.Event) -> Json:
-        kind = last.WhichOneof("kind")
-        summary = self._summary(getattr(last, kind) if kind else pb.RunPaused(outputs_json="{}"))
-        return summary | {"inputs": first.run_started.inputs_json, "status": summary["status"] if kind else "running"}
+    def detail(self, found: GetRunResponse) -> Json:
+        inputs, so_far = {"inputs": found.first.run_started.inputs_json}, found.progress
+        if kind := found.last.WhichOneof("kind"):
+            return self._summary(getattr(found.last, kind)) | inputs
+        as_if_paused = pb.RunPaused(outputs_json="{}", steps=so_far.steps, usage=so_far.usage, elapsed=so_far.elapsed)
+        return self._summary(as_if_paused) | inputs | {"status": "running"}
 
     def _unseen(self, event_id: str, parts: list[tuple[str, Json]]) -> list[Json]:
         """Where one event becomes several, all but the last get a suffix, so that a client can resume between them."""
@@ -112,8 +123,8 @@ class Dialect:
         return [("workflow_started", {"data": data})]
 
     def _run_finished(self, finished: pb.RunFinished) -> list[tuple[str, Json]]:
-        user, files = self._run.user, files_of(finished.outputs_json)
-        extras = {"created_by": {"id": user, "user": user}, "exceptions_count": finished.failures, "files": files}
+        user, files = {"id": self._run.end_user_id, "user": self._run.user}, files_of(finished.outputs_json)
+        extras = {"created_by": user, "exceptions_count": finished.failures, "files": files}
         closing = "workflow_finished", {"data": self._summary(finished) | extras}
         if not self._is_chat:
             return [closing]
@@ -218,7 +229,8 @@ class Dialect:
 
     def _text_replaced(self, replaced: pb.TextReplaced) -> list[tuple[str, Json]]:
         if self._is_chat:
-            return [("message_replace", {"answer": replaced.text, "reason": "retry"})]
+            reason = "output_moderation" if replaced.moderated else "retry"
+            return [("message_replace", {"answer": replaced.text, "reason": reason})]
         return [("text_replace", {"data": {"text": replaced.text}})]
 
     def _reasoning_chunk(self, chunk: pb.ReasoningChunk) -> list[tuple[str, Json]]:
@@ -233,15 +245,7 @@ class Dialect:
         return [*(("message_file", file) for file in message_files(logged)), ("agent_thought", agent_thought(logged))]
 
     def _form_filled(self, filled: pb.FormFilled) -> list[tuple[str, Json]]:
-        data = {
-            "node_id": filled.node.id,
-            "node_title": filled.node.title,
-            "rendered_content": filled.content,
-            "action_id": filled.action_id,
-            "action_text": filled.action_title,
-            "submitted_data": Raw(filled.fields_json),
-        }
-        return [("human_input_form_filled", {"data": data})]
+        return [("human_input_form_filled", {"data": filled_data(filled)})]
 
     def _form_timed_out(self, timed_out: pb.FormTimedOut) -> list[tuple[str, Json]]:
         node = timed_out.node

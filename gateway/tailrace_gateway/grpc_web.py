@@ -14,7 +14,12 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from tailrace import framing
+from tailrace.audio.v1 import service_pb2 as audio_pb
+from tailrace.conversations.v1 import messages_pb2 as messages_pb
+from tailrace.conversations.v1 import service_pb2 as conversations_pb
 from tailrace.forms.v1 import service_pb2 as forms_pb
+from tailrace.profiles.v1 import service_pb2 as profiles_pb
+from tailrace.runs.v1 import logs_pb2 as logs_pb
 from tailrace.runs.v1 import service_pb2 as runs_pb
 from tailrace.uploads.v1 import service_pb2 as uploads_pb
 from tailrace_gateway.bodies import token_of
@@ -28,7 +33,7 @@ _HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 def grpc_web_routes(channel: Channel, request_bytes: int) -> list[Route]:
     return [
         Route(_path(method), partial(_serve, channel, method, request_bytes), methods=["POST"])
-        for proto in (runs_pb, forms_pb, uploads_pb)
+        for proto in (runs_pb, forms_pb, uploads_pb, conversations_pb, messages_pb, logs_pb, profiles_pb, audio_pb)
         for service in proto.DESCRIPTOR.services_by_name.values()
         for method in service.methods
     ]

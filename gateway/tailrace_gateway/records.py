@@ -13,6 +13,9 @@ from tailrace_gateway.measures import seconds_of, totals_of, usage_of
 
 Json = dict[str, Any]
 
+# An installation has no tenants, and Dify's objects name one.
+TENANT_ID = "00000000-0000-0000-0000-000000000000"
+
 
 def form_definition(form: pb.Form) -> Json:
     return {
@@ -32,6 +35,17 @@ def form_data(requested: pb.FormRequested) -> Json:
         "node_title": execution.node.title,
         "actions": Raw(form.actions_json),
         "approval_channels": [],
+    }
+
+
+def filled_data(filled: pb.FormFilled) -> Json:
+    return {
+        "node_id": filled.node.id,
+        "node_title": filled.node.title,
+        "rendered_content": filled.content,
+        "action_id": filled.action_id,
+        "action_text": filled.action_title,
+        "submitted_data": Raw(filled.fields_json),
     }
 
 

@@ -24,8 +24,10 @@ from tailrace_gateway.grpc_web import grpc_web_routes
 from tailrace_gateway.mcp.routes import McpApi
 from tailrace_gateway.metrics import Measured, metrics_route
 from tailrace_gateway.openai.routes import OpenAiApi
+from tailrace_gateway.openapi import openapi_route
 from tailrace_gateway.service_api import ServiceApi
 from tailrace_gateway.tracing import Traced
+from tailrace_gateway.unserved import UNSERVED
 from tailrace_gateway.webhooks import webhook_route
 from tailrace_rpc import tracing
 from tailrace_rpc.channels import connect, is_ready
@@ -104,5 +106,6 @@ def _application(engine: Engine, settings: Settings) -> ASGIApp:
         Route("/readyz", readyz),
         metrics_route(settings),
     ]
+    routes += [openapi_route(routes), *UNSERVED]
     application = Measured(Starlette(routes=routes, exception_handlers=ERROR_HANDLERS))
     return Traced(application) if tracing.enabled else application

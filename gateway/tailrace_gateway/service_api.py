@@ -1,15 +1,17 @@
-"""/v1: the runs and forms of Dify's Service API."""
+"""/v1: the runs and forms of Dify's Service API, and the list of its other parts."""
 
 from __future__ import annotations
 
+import uuid
+from collections.abc import Callable
 from contextlib import aclosing
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from grpc import StatusCode
 from grpc.aio import AioRpcError
-from msgspec import Raw, Struct
+from msgspec import Raw
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -17,59 +19,73 @@ from starlette.routing import Route
 from tailrace.forms.v1.service_pb2 import GetFormRequest, SubmitFormRequest
 from tailrace.runs.v1 import events_pb2 as events_pb
 from tailrace.runs.v1.service_pb2 import FollowRunRequest, GetRunRequest, StartRunRequest, StopRunRequest
+from tailrace_gateway.audio_api import AudioApi
 from tailrace_gateway.bodies import json_response, parse_json, read_body, token_of
+from tailrace_gateway.conversation_api import ConversationApi
 from tailrace_gateway.dialect import Dialect
 from tailrace_gateway.engine import Engine
+from tailrace_gateway.log_api import LogApi
+from tailrace_gateway.message_api import MessageApi
+from tailrace_gateway.openapi import JSON, Operation, described
+from tailrace_gateway.profile_api import ProfileApi
 from tailrace_gateway.records import form_definition
 from tailrace_gateway.sse import EventStream
+from tailrace_gateway.typed_route import Done, FromUser, converted, query_of
 from tailrace_rpc.auth import bearer
 from tailrace_rpc.refusals import invalid
 
 
-class _Body(Struct, kw_only=True):
-    user: str | int | None = None
-
-    @property
-    def user_name(self) -> str:
-        return "" if self.user is None else str(self.user)
-
-
-class _RunBody(_Body):
+class _RunBody(FromUser):
     inputs: Raw
     query: str | None = None
     response_mode: Literal["streaming", "blocking"] | None = None
     conversation_id: str | None = None
     workflow_id: str | None = None
     files: list[Raw] | None = None
+    auto_generate_name: bool | None = True
 
 
-class _FormBody(_Body):
+class _Following(FromUser):
+    after: str = ""
+    continue_on_pause: bool = False
+    include_state_snapshot: bool = False
+
+
+class _FormBody(FromUser):
     action: str
-    inputs: Raw = Raw(b"{}")
+    inputs: Any = msgspec.field(default_factory=dict)
 
 
 _bodies, _run_bodies, _form_bodies = (
-    msgspec.json.Decoder(_Body),
+    msgspec.json.Decoder(FromUser),
     msgspec.json.Decoder(_RunBody),
     msgspec.json.Decoder(_FormBody),
 )
+_SSE = "text/event-stream"
+_OTHERS = ConversationApi, MessageApi, LogApi, ProfileApi, AudioApi
 
 
 class ServiceApi:
     def __init__(self, engine: Engine, request_bytes: int) -> None:
         self._engine = engine
         self._request_bytes = request_bytes
+        workflow = partial(self.run, events_pb.APP_KIND_WORKFLOW)
+        chat = partial(self.run, events_pb.APP_KIND_CHAT)
+        completion = partial(self.run, events_pb.APP_KIND_COMPLETION)
+        run, stop = partial(Operation, takes=_RunBody, gives_as=(JSON, _SSE)), Operation(takes=FromUser, gives=Done)
         self.routes = [
-            Route("/v1/workflows/run", partial(self.run, events_pb.APP_KIND_WORKFLOW), methods=["POST"]),
-            Route("/v1/chat-messages", partial(self.run, events_pb.APP_KIND_CHAT), methods=["POST"]),
-            Route("/v1/completion-messages", partial(self.run, events_pb.APP_KIND_COMPLETION), methods=["POST"]),
-            Route("/v1/workflows/run/{run_id}", self.get_run),
-            Route("/v1/workflow/{run_id}/events", self.follow_run),
-            Route("/v1/workflows/tasks/{run_id}/stop", self.stop_run, methods=["POST"]),
-            Route("/v1/chat-messages/{run_id}/stop", self.stop_run, methods=["POST"]),
-            Route("/v1/completion-messages/{run_id}/stop", self.stop_run, methods=["POST"]),
-            Route("/v1/form/human_input/{token}", self.get_form),
-            Route("/v1/form/human_input/{token}", self.submit_form, methods=["POST"]),
+            _route("POST", "/workflows/run", workflow, run("Runs a workflow.")),
+            _route("POST", "/chat-messages", chat, run("Sends a message to a chat.")),
+            _route("POST", "/completion-messages", completion, run("Runs a completion app.")),
+            _route("POST", "/workflows/{workflow_id}/run", workflow, run("Runs a version of a workflow.")),
+            _route("GET", "/workflows/run/{run_id}", self.get_run, Operation(takes=FromUser)),
+            _route("GET", "/workflow/{run_id}/events", self.follow_run, Operation(takes=_Following, gives_as=(_SSE,))),
+            _route("POST", "/workflows/tasks/{run_id}/stop", self.stop_run, stop),
+            _route("POST", "/chat-messages/{run_id}/stop", self.stop_run, stop),
+            _route("POST", "/completion-messages/{run_id}/stop", self.stop_run, stop),
+            _route("GET", "/form/human_input/{token}", self.get_form, Operation()),
+            _route("POST", "/form/human_input/{token}", self.submit_form, Operation(takes=_FormBody)),
+            *(route for api in _OTHERS for route in api(engine.channel, request_bytes).routes),
         ]
 
     async def run(self, kind: events_pb.AppKind.ValueType, request: Request) -> Response:
@@ -81,7 +97,8 @@ class ServiceApi:
             files_json=msgspec.json.encode(body.files).decode() if body.files else "",
             query=body.query or "",
             conversation_id=body.conversation_id or "",
-            version_id=body.workflow_id or "",
+            version_id=_version(request.path_params.get("workflow_id") or body.workflow_id),
+            auto_generate_name=body.auto_generate_name is not False,
             idempotency_key=request.headers.get("idempotency-key", ""),
             expected_kind=kind,
             result_only=in_background or body.response_mode != "streaming",
@@ -99,22 +116,27 @@ class ServiceApi:
         return _result(first.run, last.events[-1])
 
     async def get_run(self, request: Request) -> Response:
+        """Says how a run stands."""
         wanted = GetRunRequest(run_id=request.path_params["run_id"], user=request.query_params.get("user", ""))
         found = await self._engine.runs.GetRun(wanted, metadata=bearer(token_of(request)))
-        return json_response(Dialect(found.run).detail(found.first, found.last))
+        return json_response(Dialect(found.run).detail(found))
 
     async def follow_run(self, request: Request) -> Response:
+        """Streams a run's events, from the present or after a given one."""
+        asked = converted(query_of(request), _Following)
         wanted = FollowRunRequest(
             run_id=request.path_params["run_id"],
-            user=request.query_params.get("user", ""),
+            user=asked.user_name,
             # A browser reconnects to the same URL, so its header is the newer of the two.
-            after=request.headers.get("last-event-id") or request.query_params.get("after", ""),
-            through_pauses=request.query_params.get("continue_on_pause", "").lower() == "true",
+            after=request.headers.get("last-event-id") or asked.after,
+            through_pauses=asked.continue_on_pause,
+            snapshot=asked.include_state_snapshot,
         )
         after, responses = wanted.after, self._engine.follow(token_of(request), wanted)
         return EventStream(await anext(responses), responses, after)
 
     async def stop_run(self, request: Request) -> Response:
+        """Stops a run."""
         metadata, body = bearer(token_of(request)), parse_json(await read_body(request, self._request_bytes), _bodies)
         try:
             await self._engine.runs.StopRun(
@@ -123,14 +145,16 @@ class ServiceApi:
         except AioRpcError as error:
             if error.code() is not StatusCode.NOT_FOUND:  # To Dify's clients, that is no error.
                 raise
-        return json_response({"result": "success"})
+        return json_response(Done())
 
     async def get_form(self, request: Request) -> Response:
+        """Gives a form that is open."""
         wanted = GetFormRequest(token=request.path_params["token"])
         form = (await self._engine.forms.GetForm(wanted, metadata=bearer(token_of(request)))).form
         return json_response(form_definition(form) | {"user_actions": Raw(form.actions_json)})
 
     async def submit_form(self, request: Request) -> Response:
+        """Answers a form."""
         metadata, body = (
             bearer(token_of(request)),
             parse_json(await read_body(request, self._request_bytes), _form_bodies),
@@ -139,10 +163,21 @@ class ServiceApi:
             token=request.path_params["token"],
             user=body.user_name,
             action=body.action,
-            inputs_json=str(body.inputs, "utf-8"),
+            inputs_json=msgspec.json.encode(body.inputs).decode(),
         )
         await self._engine.forms.SubmitForm(answer, metadata=metadata)
         return json_response({})
+
+
+def _route(method: str, path: str, endpoint: Callable[..., Any], operation: Operation) -> Route:
+    return described(Route(f"/v1{path}", endpoint, methods=[method]), operation)
+
+
+def _version(workflow_id: str | None) -> str:
+    try:
+        return str(uuid.UUID(workflow_id)) if workflow_id else ""
+    except ValueError:
+        raise invalid("workflow_id must be a UUID.", "bad_request") from None
 
 
 def _result(run: events_pb.Run, last: events_pb.Event) -> Response:

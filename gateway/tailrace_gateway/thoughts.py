@@ -54,6 +54,18 @@ def message_files(round: pb.AgentLogged) -> list[dict[str, Any]]:
     return [{"id": file["id"], "type": file["type"], "belongs_to": "assistant", "url": file["url"]} for file in files]
 
 
+def past_thought(round: pb.AgentLogged, message_id: str) -> dict[str, Any]:
+    """As the history has it."""
+    thought = agent_thought(round)
+    files = thought.pop("message_files")
+    return thought | {
+        "message_id": message_id,
+        "chain_id": None,
+        "files": files,
+        "created_at": round.start_time.seconds,
+    }
+
+
 def _round(round: pb.AgentLogged) -> dict[str, Any]:
     data = msgspec.json.decode(round.data_json)
     responses = [

@@ -72,6 +72,7 @@ class TextChunk(Event):
 
 class TextReplaced(Event):
     text: str
+    moderated: bool = False
 
 
 class ReasoningChunk(Event):

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from tailrace_dsl import value_types
 from tailrace_dsl.document import Document
-from tailrace_dsl.features import Features
+from tailrace_dsl.features import Features, Lenient
 from tailrace_dsl.fields import Shape, Text
 from tailrace_dsl.problems import Location, Problem
 
@@ -24,6 +24,7 @@ class Variable(Shape):
     name: Text
     value_type: str = "string"
     value: Any = Field(None, validate_default=True)
+    description: Lenient[Text] = ""
 
     @field_validator("value_type")
     @classmethod
@@ -36,6 +37,16 @@ class Variable(Shape):
     @classmethod
     def _in_its_type(cls, value: Any, info: ValidationInfo) -> Any:
         return value_types.constant(value, info.data["value_type"]) if "value_type" in info.data else value
+
+
+class Looks(Shape):
+    """How a front end presents the app."""
+
+    description: Lenient[Text] = ""
+    icon_type: Lenient[Text] = "emoji"
+    icon: Lenient[Text] = ""
+    icon_background: Lenient[Text] = ""
+    use_icon_as_answer_icon: Lenient[bool] = False
 
 
 @dataclass(eq=False)
@@ -98,8 +109,12 @@ class App:
     warnings: list[Problem] = field(default_factory=list)
 
     @property
+    def looks(self) -> Looks:
+        return Looks.model_validate(self.document.value["app"])
+
+    @property
     def description(self) -> str:
-        return str(self.document.value["app"].get("description") or "")
+        return self.looks.description
 
     def line(self, node: Node, inside: Location = ()) -> int:
         return self.document.line((*node.location, "data", *inside) if inside else node.location)

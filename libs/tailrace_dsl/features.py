@@ -3,11 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import model_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic_core import PydanticUseDefault
 
-from tailrace_dsl.fields import Shape
+from tailrace_dsl.fields import Shape, Text
+
+T = TypeVar("T")
+
+
+def _or_default(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise PydanticUseDefault from None
+
+
+# For a setting that no app should be refused for.
+Lenient = Annotated[T, WrapValidator(_or_default)]
 
 
 class FileUpload(Shape):
@@ -36,14 +50,52 @@ class Switch(Shape):
     enabled: bool = False
 
 
+class Speech(Switch):
+    voice: Text = ""
+    language: Text = ""
+
+
+class Screen(Switch):
+    preset_response: Text = ""
+
+
+class KeywordRules(Shape):
+    keywords: Text = ""
+    inputs_config: Screen = Screen()
+    outputs_config: Screen = Screen()
+
+    @property
+    def words(self) -> list[str]:
+        return [line for line in self.keywords.splitlines() if line.strip()]
+
+
+class Avoidance(Switch):
+    type: Lenient[Text] = ""
+    config: Lenient[KeywordRules] = KeywordRules()
+
+    @property
+    def rules(self) -> KeywordRules | None:
+        """None unless it is on, by keywords, and says what to look for and where."""
+        rules = self.config
+        is_complete = rules.words and (rules.inputs_config.enabled or rules.outputs_config.enabled)
+        return rules if self.enabled and self.type == "keywords" and is_complete else None
+
+
 class Features(Shape):
     file_upload: FileUpload = FileUpload()
-    sensitive_word_avoidance: Switch = Switch()
+    stated_file_upload: Lenient[dict[str, Any]] = Field(default={}, validation_alias="file_upload")
+    sensitive_word_avoidance: Avoidance = Avoidance()
     external_data_tools: list[Switch] = []
+    opening_statement: Lenient[Text] = ""
+    suggested_questions: Lenient[list[Text]] = []
+    suggested_questions_after_answer: Lenient[Switch] = Switch()
+    speech_to_text: Lenient[Switch] = Switch()
+    text_to_speech: Lenient[Speech] = Speech()
+    retriever_resource: Lenient[Switch] = Switch()
 
     def unsupported(self) -> Iterator[str]:
         """Those that are on, and without which the app would answer differently."""
-        if self.sensitive_word_avoidance.enabled:
+        if self.sensitive_word_avoidance.enabled and not self.sensitive_word_avoidance.rules:
             yield "sensitive_word_avoidance"
         if any(tool.enabled for tool in self.external_data_tools):
             yield "external_data_tools"

@@ -107,7 +107,7 @@ def test_bad_uploads(serve):
     workflow = server.add(app(start()))
     assert upload(workflow, "a.txt", b"x" * 1001).json()["code"] == "file_too_large"
     assert upload(workflow, "a.txt", b"x" * 1_500_000).status_code == 413
-    assert upload(workflow, "a.txt", b"x", user="").json()["code"] == "invalid_param"
+    assert upload(workflow, "a.txt", b"x", user="u" * 256).json()["code"] == "invalid_param"
     assert (
         server.http.post("/v1/files/upload", data={"user": USER}, headers=workflow.headers).json()["code"]
         == "no_file_uploaded"

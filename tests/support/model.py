@@ -27,7 +27,7 @@ class Model(Web):
         return [[(message["role"], message["content"]) for message in sent["messages"]] for sent in self.requests]
 
     def _respond(self, exchange):
-        request = json.loads(exchange.body)
+        request = {} if exchange.path.endswith("transcriptions") else json.loads(exchange.body)
         self.requests.append(request | {"headers": exchange.headers, "path": exchange.path})
         reply = self._replies.pop(0) if self._replies else [str(request["messages"][-1]["content"])]
         if callable(reply):

@@ -11,8 +11,9 @@ from pydantic import Field, ValidationError, ValidationInfo, field_validator
 import tailrace_dsl as dsl
 from tailrace.executions import Values
 from tailrace_dsl import value_types
+from tailrace_dsl.app import Looks
 from tailrace_dsl.checks import warnings_of
-from tailrace_dsl.features import FileUpload
+from tailrace_dsl.features import Features, FileUpload
 from tailrace_dsl.fields import Shape, Text
 from tailrace_dsl.placeholders import SHORTEST_SOUGHT
 from tailrace_dsl.problems import problems_in
@@ -21,6 +22,7 @@ from tailrace_engine.bindings import Binder, Bindings
 from tailrace_engine.core.behaviour import Behaviour, Doubt, Need
 from tailrace_engine.core.forms import FORM_NODE
 from tailrace_engine.core.masking import Secrets
+from tailrace_engine.core.moderation import Moderation
 from tailrace_engine.core.outlets import wire_graph
 from tailrace_engine.core.plan import Graph, Plan, Recourse, Step
 from tailrace_engine.exports import credentials_for
@@ -48,7 +50,8 @@ class Program:
     vetted: Sequence[tuple[Behaviour, str, int]]
     """The nodes that other services check, with their ids and lines."""
     binder: Binder
-    description: str = ""
+    features: Features
+    looks: Looks
 
     @property
     def is_chat(self) -> bool:
@@ -152,6 +155,7 @@ class _Compiler:
             has_forms=FORM_NODE in types,
             environment=self._environment,
             secrets=Secrets(self._secrets) if self._secrets else None,
+            moderation=Moderation(rules) if (rules := app.features.sensitive_word_avoidance.rules) else None,
         )
         blank = Start(StartConfig(), node=app.graph.nodes[0])  # For a trigger that is only an unmet need.
         entries = {step.id: step.behaviour if isinstance(step.behaviour, Start) else blank for step in graph.entries}
@@ -169,7 +173,8 @@ class _Compiler:
             app.conversation_variables,
             self._vetted,
             self._binder,
-            description=app.description,
+            app.features,
+            app.looks,
         )
 
     def _graph(self, graph: dsl.Graph) -> Graph:

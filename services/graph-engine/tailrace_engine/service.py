@@ -26,12 +26,14 @@ from tailrace_engine.api.cases import CaseServicer
 from tailrace_engine.api.description import DescriptionServicer
 from tailrace_engine.api.files import FileServicer
 from tailrace_engine.api.forms import FormServicer
+from tailrace_engine.api.front_ends import front_end_endpoints
 from tailrace_engine.api.plugins import PluginServicer
 from tailrace_engine.api.relay import RelayServicer
 from tailrace_engine.api.run_admin import RunAdminServicer
 from tailrace_engine.api.runs import RunServicer
 from tailrace_engine.api.tools import SourceServicer, ToolAdminServicer
 from tailrace_engine.api.triggers import TriggerServicer, WebhookUrls
+from tailrace_engine.asides import Asides
 from tailrace_engine.cases.recording import Recorder
 from tailrace_engine.cases.stage import Stage
 from tailrace_engine.catalog import Catalog
@@ -40,6 +42,7 @@ from tailrace_engine.layers.stack import layer_stack
 from tailrace_engine.needs import Needs
 from tailrace_engine.running.admission import Admission
 from tailrace_engine.running.attachments import Attachments
+from tailrace_engine.running.backfill import backfill
 from tailrace_engine.running.children import Children
 from tailrace_engine.running.commands import Commands
 from tailrace_engine.running.forks import Forks
@@ -104,6 +107,7 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         stack.push_async_callback(engine.runs.close)
         for timer in engine.timers.expire_forms, engine.timers.fire_schedules, engine.timers.prune:
             engine.runs.spawn(timer())
+        engine.runs.spawn(backfill(engine.runs))
         sources = [*(["TAILRACE_MODEL_BASE_URL"] if settings.model_base_url else []), *models.router.available()]
         log.info(
             "Models: %s", ", ".join(sources) or "none. Set TAILRACE_MODEL_BASE_URL, or a key such as OPENAI_API_KEY."
@@ -148,6 +152,7 @@ class _Engine:
         metrics.ACTIVE.follow((), lambda: len(self.runs.live))
         self.admission = Admission(settings, self.runs)
         self.starter = Starter(self.runs, self.needs, ledger, attachments, self.admission)
+        self.asides = Asides(models, ledger, stores.expenses)
         self.commands = Commands(self.runs, attachments)
         # Nodes start runs, and runs are made of nodes. Nothing is compiled before this port is there.
         self.children = ports["children"] = Children(
@@ -170,7 +175,10 @@ class _Engine:
             Endpoint(runs_pb.DESCRIPTOR, RunServicer(catalog, callers, runs, starter, commands), token=None),
             Endpoint(description_pb2.DESCRIPTOR, DescriptionServicer(catalog), token=None),
             Endpoint(forms_pb.DESCRIPTOR, FormServicer(callers, commands), token=None),
-            Endpoint(uploads_pb.DESCRIPTOR, FileServicer(catalog, self.storage), token=None),
+            Endpoint(uploads_pb.DESCRIPTOR, FileServicer(catalog, self.storage, runs.stores.end_users), token=None),
+            *front_end_endpoints(
+                catalog, runs, commands, self.asides, self.tools, self.storage, self.settings.limits.file_bytes
+            ),
             Endpoint(relay_pb.DESCRIPTOR, RelayServicer(catalog, starter), service_token, internal=True),
             Endpoint(
                 triggers_pb.DESCRIPTOR,

@@ -117,6 +117,7 @@ class Run(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    END_USER_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """In a chat, also the id of the message."""
     app_id: _builtins.str
@@ -128,6 +129,8 @@ class Run(_message.Message):
     user: _builtins.str
     conversation_id: _builtins.str
     """Empty unless the app is a chat."""
+    end_user_id: _builtins.str
+    """A UUID that stands for the user within the app."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -141,10 +144,11 @@ class Run(_message.Message):
         user: _builtins.str = ...,
         conversation_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        end_user_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["app_id", b"app_id", "conversation_id", b"conversation_id", "create_time", b"create_time", "id", b"id", "kind", b"kind", "mode", b"mode", "user", b"user", "version_id", b"version_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["app_id", b"app_id", "conversation_id", b"conversation_id", "create_time", b"create_time", "end_user_id", b"end_user_id", "id", b"id", "kind", b"kind", "mode", b"mode", "user", b"user", "version_id", b"version_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -647,15 +651,19 @@ class TextReplaced(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TEXT_FIELD_NUMBER: _builtins.int
+    MODERATED_FIELD_NUMBER: _builtins.int
     text: _builtins.str
+    moderated: _builtins.bool
+    """The cause is a keyword that the app's moderation forbids, and this is its preset response."""
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
+        moderated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["moderated", b"moderated", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,36 +22,39 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from tailrace.runs.v1 import events_pb2 as tailrace_dot_runs_dot_v1_dot_events__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1etailrace/runs/v1/service.proto\x12\x10tailrace.runs.v1\x1a\x1dtailrace/runs/v1/events.proto\"\x90\x02\n\x0fStartRunRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x13\n\x0binputs_json\x18\x02 \x01(\t\x12\r\n\x05query\x18\x03 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x04 \x01(\t\x12\x30\n\rexpected_kind\x18\x05 \x01(\x0e\x32\x19.tailrace.runs.v1.AppKind\x12\x13\n\x0bresult_only\x18\x06 \x01(\x08\x12\x12\n\nversion_id\x18\x07 \x01(\t\x12\x12\n\nfiles_json\x18\x08 \x01(\t\x12\x17\n\x0fidempotency_key\x18\t \x01(\t\x12*\n\x07history\x18\x14 \x01(\x0b\x32\x19.tailrace.runs.v1.History\"7\n\x07History\x12,\n\x05turns\x18\x01 \x03(\x0b\x32\x1d.tailrace.runs.v1.EarlierTurn\"@\n\x0b\x45\x61rlierTurn\x12\r\n\x05query\x18\x01 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x02 \x01(\t\x12\x12\n\nfiles_json\x18\x03 \x01(\t\"_\n\x10StartRunResponse\x12\"\n\x03run\x18\x01 \x01(\x0b\x32\x15.tailrace.runs.v1.Run\x12\'\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x17.tailrace.runs.v1.Event\"l\n\x10\x46ollowRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\x12\x13\n\x0bresult_only\x18\x04 \x01(\x08\x12\x16\n\x0ethrough_pauses\x18\x05 \x01(\x08\"o\n\x11\x46ollowRunResponse\x12\"\n\x03run\x18\x01 \x01(\x0b\x32\x15.tailrace.runs.v1.Run\x12\'\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x17.tailrace.runs.v1.Event\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\"-\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\"\x83\x01\n\x0eGetRunResponse\x12\"\n\x03run\x18\x01 \x01(\x0b\x32\x15.tailrace.runs.v1.Run\x12&\n\x05\x66irst\x18\x02 \x01(\x0b\x32\x17.tailrace.runs.v1.Event\x12%\n\x04last\x18\x03 \x01(\x0b\x32\x17.tailrace.runs.v1.Event\".\n\x0eStopRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\"\x11\n\x0fStopRunResponse2\xd6\x02\n\nRunService\x12S\n\x08StartRun\x12!.tailrace.runs.v1.StartRunRequest\x1a\".tailrace.runs.v1.StartRunResponse0\x01\x12V\n\tFollowRun\x12\".tailrace.runs.v1.FollowRunRequest\x1a#.tailrace.runs.v1.FollowRunResponse0\x01\x12K\n\x06GetRun\x12\x1f.tailrace.runs.v1.GetRunRequest\x1a .tailrace.runs.v1.GetRunResponse\x12N\n\x07StopRun\x12 .tailrace.runs.v1.StopRunRequest\x1a!.tailrace.runs.v1.StopRunResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1etailrace/runs/v1/service.proto\x12\x10tailrace.runs.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1dtailrace/runs/v1/events.proto\"\xac\x02\n\x0fStartRunRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x13\n\x0binputs_json\x18\x02 \x01(\t\x12\r\n\x05query\x18\x03 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x04 \x01(\t\x12\x30\n\rexpected_kind\x18\x05 \x01(\x0e\x32\x19.tailrace.runs.v1.AppKind\x12\x13\n\x0bresult_only\x18\x06 \x01(\x08\x12\x12\n\nversion_id\x18\x07 \x01(\t\x12\x12\n\nfiles_json\x18\x08 \x01(\t\x12\x17\n\x0fidempotency_key\x18\t \x01(\t\x12\x1a\n\x12\x61uto_generate_name\x18\n \x01(\x08\x12*\n\x07history\x18\x14 \x01(\x0b\x32\x19.tailrace.runs.v1.History\"7\n\x07History\x12,\n\x05turns\x18\x01 \x03(\x0b\x32\x1d.tailrace.runs.v1.EarlierTurn\"@\n\x0b\x45\x61rlierTurn\x12\r\n\x05query\x18\x01 \x01(\t\x12\x0e\n\x06\x61nswer\x18\x02 \x01(\t\x12\x12\n\nfiles_json\x18\x03 \x01(\t\"_\n\x10StartRunResponse\x12\"\n\x03run\x18\x01 \x01(\x0b\x32\x15.tailrace.runs.v1.Run\x12\'\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x17.tailrace.runs.v1.Event\"~\n\x10\x46ollowRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\x12\x13\n\x0bresult_only\x18\x04 \x01(\x08\x12\x16\n\x0ethrough_pauses\x18\x05 \x01(\x08\x12\x10\n\x08snapshot\x18\x06 \x01(\x08\"o\n\x11\x46ollowRunResponse\x12\"\n\x03run\x18\x01 \x01(\x0b\x32\x15.tailrace.runs.v1.Run\x12\'\n\x06\x65vents\x18\x02 \x03(\x0b\x32\x17.tailrace.runs.v1.Event\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\"-\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\"\xb1\x01\n\x0eGetRunResponse\x12\"\n\x03run\x18\x01 \x01(\x0b\x32\x15.tailrace.runs.v1.Run\x12&\n\x05\x66irst\x18\x02 \x01(\x0b\x32\x17.tailrace.runs.v1.Event\x12%\n\x04last\x18\x03 \x01(\x0b\x32\x17.tailrace.runs.v1.Event\x12,\n\x08progress\x18\x04 \x01(\x0b\x32\x1a.tailrace.runs.v1.Progress\"m\n\x08Progress\x12\r\n\x05steps\x18\x01 \x01(\x03\x12&\n\x05usage\x18\x02 \x01(\x0b\x32\x17.tailrace.runs.v1.Usage\x12*\n\x07\x65lapsed\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\".\n\x0eStopRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\"\x11\n\x0fStopRunResponse2\xd6\x02\n\nRunService\x12S\n\x08StartRun\x12!.tailrace.runs.v1.StartRunRequest\x1a\".tailrace.runs.v1.StartRunResponse0\x01\x12V\n\tFollowRun\x12\".tailrace.runs.v1.FollowRunRequest\x1a#.tailrace.runs.v1.FollowRunResponse0\x01\x12K\n\x06GetRun\x12\x1f.tailrace.runs.v1.GetRunRequest\x1a .tailrace.runs.v1.GetRunResponse\x12N\n\x07StopRun\x12 .tailrace.runs.v1.StopRunRequest\x1a!.tailrace.runs.v1.StopRunResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tailrace.runs.v1.service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STARTRUNREQUEST']._serialized_start=84
-  _globals['_STARTRUNREQUEST']._serialized_end=356
-  _globals['_HISTORY']._serialized_start=358
-  _globals['_HISTORY']._serialized_end=413
-  _globals['_EARLIERTURN']._serialized_start=415
-  _globals['_EARLIERTURN']._serialized_end=479
-  _globals['_STARTRUNRESPONSE']._serialized_start=481
-  _globals['_STARTRUNRESPONSE']._serialized_end=576
-  _globals['_FOLLOWRUNREQUEST']._serialized_start=578
-  _globals['_FOLLOWRUNREQUEST']._serialized_end=686
-  _globals['_FOLLOWRUNRESPONSE']._serialized_start=688
-  _globals['_FOLLOWRUNRESPONSE']._serialized_end=799
-  _globals['_GETRUNREQUEST']._serialized_start=801
-  _globals['_GETRUNREQUEST']._serialized_end=846
-  _globals['_GETRUNRESPONSE']._serialized_start=849
-  _globals['_GETRUNRESPONSE']._serialized_end=980
-  _globals['_STOPRUNREQUEST']._serialized_start=982
-  _globals['_STOPRUNREQUEST']._serialized_end=1028
-  _globals['_STOPRUNRESPONSE']._serialized_start=1030
-  _globals['_STOPRUNRESPONSE']._serialized_end=1047
-  _globals['_RUNSERVICE']._serialized_start=1050
-  _globals['_RUNSERVICE']._serialized_end=1392
+  _globals['_STARTRUNREQUEST']._serialized_start=116
+  _globals['_STARTRUNREQUEST']._serialized_end=416
+  _globals['_HISTORY']._serialized_start=418
+  _globals['_HISTORY']._serialized_end=473
+  _globals['_EARLIERTURN']._serialized_start=475
+  _globals['_EARLIERTURN']._serialized_end=539
+  _globals['_STARTRUNRESPONSE']._serialized_start=541
+  _globals['_STARTRUNRESPONSE']._serialized_end=636
+  _globals['_FOLLOWRUNREQUEST']._serialized_start=638
+  _globals['_FOLLOWRUNREQUEST']._serialized_end=764
+  _globals['_FOLLOWRUNRESPONSE']._serialized_start=766
+  _globals['_FOLLOWRUNRESPONSE']._serialized_end=877
+  _globals['_GETRUNREQUEST']._serialized_start=879
+  _globals['_GETRUNREQUEST']._serialized_end=924
+  _globals['_GETRUNRESPONSE']._serialized_start=927
+  _globals['_GETRUNRESPONSE']._serialized_end=1104
+  _globals['_PROGRESS']._serialized_start=1106
+  _globals['_PROGRESS']._serialized_end=1215
+  _globals['_STOPRUNREQUEST']._serialized_start=1217
+  _globals['_STOPRUNREQUEST']._serialized_end=1263
+  _globals['_STOPRUNRESPONSE']._serialized_start=1265
+  _globals['_STOPRUNRESPONSE']._serialized_end=1282
+  _globals['_RUNSERVICE']._serialized_start=1285
+  _globals['_RUNSERVICE']._serialized_end=1627
 # @@protoc_insertion_point(module_scope)

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from tailrace.runs.v1 import events_pb2 as _events_pb2
@@ -34,6 +35,7 @@ class StartRunRequest(_message.Message):
     VERSION_ID_FIELD_NUMBER: _builtins.int
     FILES_JSON_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
+    AUTO_GENERATE_NAME_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """The end user, as the caller names them. Required. Only this user can reach the run and its conversation."""
@@ -57,6 +59,8 @@ class StartRunRequest(_message.Message):
     """A second call with the same key and user starts nothing, and streams the first one's run from its beginning.
     With other inputs it is refused with ALREADY_EXISTS. A key lasts as long as its run is kept.
     """
+    auto_generate_name: _builtins.bool
+    """A model names a new conversation when that is first listed. Otherwise its name is the start of the query."""
     @_builtins.property
     def history(self) -> Global___History:
         """For a caller that keeps a chat's transcript itself. The app's memory is this, and not the stored turns.
@@ -75,11 +79,12 @@ class StartRunRequest(_message.Message):
         version_id: _builtins.str = ...,
         files_json: _builtins.str = ...,
         idempotency_key: _builtins.str = ...,
+        auto_generate_name: _builtins.bool = ...,
         history: Global___History | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["history", b"history"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "expected_kind", b"expected_kind", "files_json", b"files_json", "history", b"history", "idempotency_key", b"idempotency_key", "inputs_json", b"inputs_json", "query", b"query", "result_only", b"result_only", "user", b"user", "version_id", b"version_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["auto_generate_name", b"auto_generate_name", "conversation_id", b"conversation_id", "expected_kind", b"expected_kind", "files_json", b"files_json", "history", b"history", "idempotency_key", b"idempotency_key", "inputs_json", b"inputs_json", "query", b"query", "result_only", b"result_only", "user", b"user", "version_id", b"version_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -176,6 +181,7 @@ class FollowRunRequest(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     RESULT_ONLY_FIELD_NUMBER: _builtins.int
     THROUGH_PAUSES_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     user: _builtins.str
     """The user who started the run."""
@@ -187,6 +193,8 @@ class FollowRunRequest(_message.Message):
     """Sends only RunStarted, RunPaused and RunFinished."""
     through_pauses: _builtins.bool
     """Keeps the stream open when the run pauses."""
+    snapshot: _builtins.bool
+    """With no `after`: an unfinished run is sent from its beginning, less the pauses and forms that are over."""
     def __init__(
         self,
         *,
@@ -195,10 +203,11 @@ class FollowRunRequest(_message.Message):
         after: _builtins.str = ...,
         result_only: _builtins.bool = ...,
         through_pauses: _builtins.bool = ...,
+        snapshot: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "result_only", b"result_only", "run_id", b"run_id", "through_pauses", b"through_pauses", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "result_only", b"result_only", "run_id", b"run_id", "snapshot", b"snapshot", "through_pauses", b"through_pauses", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -272,6 +281,7 @@ class GetRunResponse(_message.Message):
     RUN_FIELD_NUMBER: _builtins.int
     FIRST_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def run(self) -> _events_pb2.Run: ...
     @_builtins.property
@@ -282,20 +292,54 @@ class GetRunResponse(_message.Message):
     def last(self) -> _events_pb2.Event:
         """Its RunFinished or RunPaused. Absent while it runs."""
 
+    @_builtins.property
+    def progress(self) -> Global___Progress:
+        """Set while it runs."""
+
     def __init__(
         self,
         *,
         run: _events_pb2.Run | None = ...,
         first: _events_pb2.Event | None = ...,
         last: _events_pb2.Event | None = ...,
+        progress: Global___Progress | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "last", b"last", "run", b"run"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "last", b"last", "progress", b"progress", "run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "last", b"last", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "last", b"last", "progress", b"progress", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetRunResponse: _TypeAlias = GetRunResponse  # noqa: Y015
+
+@_typing.final
+class Progress(_message.Message):
+    """As in RunFinished, so far."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STEPS_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    ELAPSED_FIELD_NUMBER: _builtins.int
+    steps: _builtins.int
+    @_builtins.property
+    def usage(self) -> _events_pb2.Usage: ...
+    @_builtins.property
+    def elapsed(self) -> _duration_pb2.Duration: ...
+    def __init__(
+        self,
+        *,
+        steps: _builtins.int = ...,
+        usage: _events_pb2.Usage | None = ...,
+        elapsed: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["elapsed", b"elapsed", "usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["elapsed", b"elapsed", "steps", b"steps", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Progress: _TypeAlias = Progress  # noqa: Y015
 
 @_typing.final
 class StopRunRequest(_message.Message):

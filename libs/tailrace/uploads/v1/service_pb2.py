@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!tailrace/uploads/v1/service.proto\x12\x13tailrace.uploads.v1\"o\n\x04\x46ile\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x11\n\textension\x18\x04 \x01(\t\x12\x11\n\tmime_type\x18\x05 \x01(\t\x12\x0c\n\x04size\x18\x06 \x01(\x03\x12\x0b\n\x03url\x18\x07 \x01(\t\"S\n\x11UploadFileRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\tmime_type\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\x0c\"=\n\x12UploadFileResponse\x12\'\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x19.tailrace.uploads.v1.File\"S\n\x13\x44ownloadFileRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x0f\n\x07\x65xpires\x18\x03 \x01(\t\x12\x11\n\tsignature\x18\x04 \x01(\t\"P\n\x14\x44ownloadFileResponse\x12\'\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x19.tailrace.uploads.v1.File\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x32\xd5\x01\n\x0b\x46ileService\x12_\n\nUploadFile\x12&.tailrace.uploads.v1.UploadFileRequest\x1a\'.tailrace.uploads.v1.UploadFileResponse(\x01\x12\x65\n\x0c\x44ownloadFile\x12(.tailrace.uploads.v1.DownloadFileRequest\x1a).tailrace.uploads.v1.DownloadFileResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!tailrace/uploads/v1/service.proto\x12\x13tailrace.uploads.v1\"o\n\x04\x46ile\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04type\x18\x03 \x01(\t\x12\x11\n\textension\x18\x04 \x01(\t\x12\x11\n\tmime_type\x18\x05 \x01(\t\x12\x0c\n\x04size\x18\x06 \x01(\x03\x12\x0b\n\x03url\x18\x07 \x01(\t\"S\n\x11UploadFileRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\tmime_type\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\x0c\"R\n\x12UploadFileResponse\x12\'\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x19.tailrace.uploads.v1.File\x12\x13\n\x0b\x65nd_user_id\x18\x02 \x01(\t\"S\n\x13\x44ownloadFileRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x0f\n\x07\x65xpires\x18\x03 \x01(\t\x12\x11\n\tsignature\x18\x04 \x01(\t\"P\n\x14\x44ownloadFileResponse\x12\'\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x19.tailrace.uploads.v1.File\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x32\xd5\x01\n\x0b\x46ileService\x12_\n\nUploadFile\x12&.tailrace.uploads.v1.UploadFileRequest\x1a\'.tailrace.uploads.v1.UploadFileResponse(\x01\x12\x65\n\x0c\x44ownloadFile\x12(.tailrace.uploads.v1.DownloadFileRequest\x1a).tailrace.uploads.v1.DownloadFileResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,11 +36,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPLOADFILEREQUEST']._serialized_start=171
   _globals['_UPLOADFILEREQUEST']._serialized_end=254
   _globals['_UPLOADFILERESPONSE']._serialized_start=256
-  _globals['_UPLOADFILERESPONSE']._serialized_end=317
-  _globals['_DOWNLOADFILEREQUEST']._serialized_start=319
-  _globals['_DOWNLOADFILEREQUEST']._serialized_end=402
-  _globals['_DOWNLOADFILERESPONSE']._serialized_start=404
-  _globals['_DOWNLOADFILERESPONSE']._serialized_end=484
-  _globals['_FILESERVICE']._serialized_start=487
-  _globals['_FILESERVICE']._serialized_end=700
+  _globals['_UPLOADFILERESPONSE']._serialized_end=338
+  _globals['_DOWNLOADFILEREQUEST']._serialized_start=340
+  _globals['_DOWNLOADFILEREQUEST']._serialized_end=423
+  _globals['_DOWNLOADFILERESPONSE']._serialized_start=425
+  _globals['_DOWNLOADFILERESPONSE']._serialized_end=505
+  _globals['_FILESERVICE']._serialized_start=508
+  _globals['_FILESERVICE']._serialized_end=721
 # @@protoc_insertion_point(module_scope)

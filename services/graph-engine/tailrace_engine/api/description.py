@@ -27,7 +27,7 @@ class DescriptionServicer:
         ends = [end.Config.model_validate(node.data) for node in program.graph.nodes if node.type == "end"]
         response = pb.DescribeAppResponse(
             name=program.name,
-            description=program.description,
+            description=program.looks.description,
             kind=kind_of(program),
             takes_files=program.attachments is not None,
             outputs=dict.fromkeys(output.variable for one in ends for output in one.outputs),

@@ -11,13 +11,14 @@ from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from tailrace import events
-from tailrace.executions import Execution, Form, Node, Outcome, Values
+from tailrace.executions import Execution, Form, Log, Node, Outcome, Values
 from tailrace.runs.v1 import events_pb2 as pb
 from tailrace.runs.v1.service_pb2 import FollowRunResponse, StartRunResponse
 from tailrace.usage import Usage, plain
 from tailrace_engine.compiler import Program
-from tailrace_engine.core.fold import Page
+from tailrace_engine.core.fold import Cursor, Page
 from tailrace_engine.core.plan import Step
+from tailrace_engine.store.end_users import end_user_id
 from tailrace_engine.store.runs import Header
 from tailrace_rpc.ids import derived_id
 
@@ -59,10 +60,33 @@ def timestamp(seconds: float) -> Timestamp:
     return message
 
 
+def as_json_text(value: Any) -> str:
+    return _encode_json(value).decode()
+
+
+def fill_run(header: Header, mode: str, run: pb.Run) -> None:
+    run.id, run.app_id, run.version_id, run.user, run.conversation_id, created_at, _ = header
+    run.kind, run.mode = _KINDS.get(mode, pb.APP_KIND_CHAT), mode
+    run.end_user_id = end_user_id(header.app_id, header.end_user)
+    set_time(run.create_time, created_at)
+
+
+def fill_log(log: Log, started_at: float, logged: pb.AgentLogged) -> None:
+    """Its execution is filled in already."""
+    logged.id = _log_id(logged.execution.id, log.id)
+    logged.parent_id = log.parent_id and _log_id(logged.execution.id, log.parent_id)
+    logged.label, logged.error, logged.data_json = log.label, log.error, as_json_text(log.data)
+    logged.kind, logged.update = _LOG_KINDS[log.kind], log.status == "update"
+    logged.status = _LOG_STATUSES.get(log.status, pb.STATUS_UNSPECIFIED)
+    set_time(logged.start_time, started_at)
+    if log.usage:
+        fill_usage(log.usage, logged.usage)
+
+
 def fill_form(form: Form, message: pb.Form) -> None:
     message.token, message.content = form.token, form.content
-    message.fields_json, message.actions_json = _encode_json(form.fields).decode(), _encode_json(form.actions).decode()
-    message.defaults_json = _encode_json(form.defaults).decode()
+    message.fields_json, message.actions_json = as_json_text(form.fields), as_json_text(form.actions)
+    message.defaults_json = as_json_text(form.defaults)
     set_time(message.expire_time, form.expires_at)
 
 
@@ -74,6 +98,7 @@ class Encoder(Generic[Response]):
         self._header = header
         self._program = program
         self._result_only = result_only
+        self.omits: Callable[[events.Event, Cursor], bool] | None = None
         self._introduced = False
         self._bytes = 0
 
@@ -82,10 +107,7 @@ class Encoder(Generic[Response]):
         response, self._bytes = self._response_type(), 0
         if not self._introduced:
             self._introduced = True
-            run, header = response.run, self._header
-            run.id, run.app_id, run.version_id, run.user, run.conversation_id, created_at, _ = header
-            run.kind, run.mode = kind_of(self._program), self._program.mode
-            set_time(run.create_time, created_at)
+            fill_run(self._header, self._program.mode, response.run)
         return response
 
     def responses(self, page: Page) -> Iterator[Response]:
@@ -94,6 +116,8 @@ class Encoder(Generic[Response]):
         for event in page.events:
             position += 1
             if self._result_only and type(event) not in _RESULTS:
+                continue
+            if self.omits and self.omits(event, Cursor(epoch, position)):
                 continue
             if response is None:
                 response = self.response()
@@ -115,13 +139,13 @@ class Encoder(Generic[Response]):
         finished.status = _STATUSES[event.status]
         finished.outputs_json = self._json(event.outputs)
         finished.error, finished.steps, finished.failures = event.error, event.steps, event.failures
-        _fill_usage(event.usage, finished.usage)
+        fill_usage(event.usage, finished.usage)
         set_time(finished.elapsed, event.at - self._header.created_at)
 
     def _run_paused(self, event: events.RunPaused, message: pb.Event) -> None:
         paused = message.run_paused
         paused.hold, paused.outputs_json, paused.steps = event.hold, self._json(event.outputs), event.steps
-        _fill_usage(event.usage, paused.usage)
+        fill_usage(event.usage, paused.usage)
         set_time(paused.elapsed, event.at - self._header.created_at)
         for requested in event.forms:
             self._form(requested, paused.forms.add())
@@ -178,7 +202,7 @@ class Encoder(Generic[Response]):
 
     def _text_replaced(self, event: events.TextReplaced, message: pb.Event) -> None:
         message.text_replaced.SetInParent()
-        message.text_replaced.text = event.text
+        message.text_replaced.text, message.text_replaced.moderated = event.text, event.moderated
         self._bytes += len(event.text)
 
     def _reasoning_chunk(self, event: events.ReasoningChunk, message: pb.Event) -> None:
@@ -187,17 +211,11 @@ class Encoder(Generic[Response]):
         self._bytes += len(event.text)
 
     def _agent_logged(self, event: events.AgentLogged, message: pb.Event) -> None:
-        logged, log = message.agent_logged, event.log
+        logged = message.agent_logged
         self._execution(event.execution, logged.execution)
-        logged.id = _log_id(logged.execution.id, log.id)
-        logged.parent_id = log.parent_id and _log_id(logged.execution.id, log.parent_id)
-        logged.label, logged.error, logged.data_json = log.label, log.error, self._json(log.data)
-        logged.kind, logged.update = _LOG_KINDS[log.kind], log.status == "update"
-        logged.status = _LOG_STATUSES.get(log.status, pb.STATUS_UNSPECIFIED)
-        set_time(logged.start_time, event.started_at)
+        fill_log(event.log, event.started_at, logged)
         set_time(logged.elapsed, event.at - event.started_at)
-        if log.usage:
-            _fill_usage(log.usage, logged.usage)
+        self._bytes += len(logged.data_json)
 
     def _form_filled(self, event: events.FormFilled, message: pb.Event) -> None:
         filled = message.form_filled
@@ -229,7 +247,7 @@ class Encoder(Generic[Response]):
         if outcome.failure is not None:
             message.error = outcome.failure.message or outcome.failure.type
         if outcome.usage is not None:
-            _fill_usage(outcome.usage, message.usage)
+            fill_usage(outcome.usage, message.usage)
 
     def _json(self, values: Values) -> str:
         if not values:
@@ -249,7 +267,7 @@ def _fill_node(node: Node, message: pb.Node) -> None:
     message.id, message.type, message.title = node.id, node.type, node.title
 
 
-def _fill_usage(usage: Usage, message: pb.Usage) -> None:
+def fill_usage(usage: Usage, message: pb.Usage) -> None:
     message.prompt_price, message.completion_price = plain(usage.prompt_price), plain(usage.completion_price)
     if usage.latency or usage.tokens:
         message.prompt_tokens, message.completion_tokens = usage.prompt_tokens, usage.completion_tokens

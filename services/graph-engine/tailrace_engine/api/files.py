@@ -9,14 +9,17 @@ from grpc import StatusCode
 from tailrace.files import File
 from tailrace.uploads.v1 import service_pb2 as pb
 from tailrace_engine.api.requests import check_user
+from tailrace_engine.api.visitors import DEFAULT_USER
 from tailrace_engine.catalog import Catalog
+from tailrace_engine.store.end_users import EndUserStore
 from tailrace_files import FileError, FileTooLarge, Owner, Storage, StorageUnavailable
 from tailrace_rpc.auth import Context, token_of
 from tailrace_rpc.refusals import Refusal, invalid, unavailable
 
 
 class FileServicer:
-    def __init__(self, catalog: Catalog, storage: Storage) -> None:
+    def __init__(self, catalog: Catalog, storage: Storage, end_users: EndUserStore) -> None:
+        self._end_users = end_users
         self._catalog = catalog
         self._storage = storage
 
@@ -25,7 +28,7 @@ class FileServicer:
     ) -> pb.UploadFileResponse:
         version = await self._catalog.authenticate(token_of(context))
         first = await anext(requests, pb.UploadFileRequest())
-        owner = Owner(version.app_id, check_user(first.user))
+        owner = Owner(version.app_id, check_user(first.user or DEFAULT_USER))
 
         async def chunks() -> AsyncIterator[bytes]:
             yield first.content
@@ -33,13 +36,12 @@ class FileServicer:
                 yield request.content
 
         try:
-            return pb.UploadFileResponse(
-                file=_file(await self._storage.put(owner, first.name, first.mime_type, chunks()))
-            )
+            file = await self._storage.put(owner, first.name, first.mime_type, chunks())
         except FileTooLarge as error:
             raise invalid(str(error), "file_too_large") from None
         except StorageUnavailable as error:
             raise unavailable(str(error)) from None
+        return pb.UploadFileResponse(file=_file(file), end_user_id=await self._end_users.add(*owner))
 
     async def DownloadFile(self, request: pb.DownloadFileRequest, context: Context) -> None:
         app_id, user = None, None

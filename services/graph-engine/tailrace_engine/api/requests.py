@@ -16,6 +16,7 @@ from tailrace_engine.running.starting import Request, request_key
 from tailrace_rpc.refusals import invalid
 
 _LONGEST_NAME = 255
+_USUAL_LIMIT = 20
 _WRONG_KIND = {APP_KIND_CHAT: "not_chat_app", APP_KIND_WORKFLOW: "not_workflow_app"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -30,9 +31,7 @@ def check_request(request: StartRunRequest, version: Version, run_id: str = "") 
     user = check_user(request.user)
     if program.is_chat and not request.query:
         raise invalid("query is required.", field="query")
-    conversation_id = request.conversation_id.strip().lower()
-    if conversation_id and not _UUID.fullmatch(conversation_id):
-        raise invalid("conversation_id must be a UUID.", field="conversation_id")
+    conversation_id = request.conversation_id.strip() and check_id("conversation_id", request.conversation_id)
     inputs = decode("inputs", request.inputs_json or "{}", dict[str, Any])
     files = decode("files", request.files_json, list[Any]) if request.files_json else []
     if len(request.idempotency_key) > _LONGEST_NAME:
@@ -40,7 +39,17 @@ def check_request(request: StartRunRequest, version: Version, run_id: str = "") 
     history = list(map(_turn, request.history.turns)) if program.is_chat and request.HasField("history") else None
     asked = [inputs, files, request.query, conversation_id, *(history or ())]
     key = request_key(version.app_id, user, request.idempotency_key, asked)
-    return Request(user, inputs, files, request.query, conversation_id, key, run_id, history=history)
+    return Request(
+        user,
+        inputs,
+        files,
+        request.query,
+        conversation_id,
+        key,
+        run_id,
+        history=history,
+        auto_name=request.auto_generate_name,
+    )
 
 
 def _turn(turn: EarlierTurn) -> Turn:
@@ -51,6 +60,20 @@ def check_user(user: str) -> str:
     if not 0 < len(user) <= _LONGEST_NAME or "\0" in user:
         raise invalid(f"user is required: 1 to {_LONGEST_NAME} characters that name the end user.", field="user")
     return user
+
+
+def check_id(name: str, given: str) -> str:
+    if not _UUID.fullmatch(id := given.strip().lower()):
+        raise invalid(f"{name} must be a UUID.", field=name)
+    return id
+
+
+def check_page(page: int, limit: int, most: int = 100) -> tuple[int, int]:
+    """How many to skip, and how many to give. 0 is the default of each."""
+    if page < 0 or not 0 <= limit <= most:
+        raise invalid(f"page counts from 1, and limit is from 1 to {most}.")
+    limit = limit or _USUAL_LIMIT
+    return max(0, page - 1) * limit, limit
 
 
 def decode(name: str, text: str, shape: type[T]) -> T:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from opentelemetry.trace import SpanKind
 
+from tailrace.events import Event, FormRequested, RunPaused, RunResumed
 from tailrace.runs.v1 import service_pb2 as pb
 from tailrace_engine.api.callers import Callers
-from tailrace_engine.api.encoding import Encoder
+from tailrace_engine.api.encoding import Encoder, fill_usage, set_time
 from tailrace_engine.api.requests import check_request
 from tailrace_engine.catalog import Catalog
-from tailrace_engine.core.fold import Cursor, Page
+from tailrace_engine.core.fold import Cursor, Fold, Page
 from tailrace_engine.running.commands import Commands
 from tailrace_engine.running.following import follow, present
 from tailrace_engine.running.runs import Runs
@@ -44,13 +47,14 @@ class RunServicer:
 
     async def FollowRun(self, request: pb.FollowRunRequest, context: Context) -> None:
         replay = await self._runs.replay(await self._callers.run_of(context, request.run_id, request.user))
-        try:
-            replay, cursor = (
-                (replay, Cursor.parse(request.after)) if request.after else await present(self._runs, replay)
-            )
-        except ValueError:
-            raise invalid("after must be the id of an event, or 0.", field="after") from None
         encoder = Encoder(pb.FollowRunResponse, replay.header, replay.version.program, request.result_only)
+        if request.after:
+            cursor = _parse(request.after)
+        elif request.snapshot and not await self._runs.stores.runs.is_finished(replay.header.id):
+            await replay.skip_to_end()
+            encoder.omits, replay, cursor = partial(_is_over, replay.fold), replay.anew(), Cursor()
+        else:
+            replay, cursor = await present(self._runs, replay)
         first = encoder.response()
         first.after = str(cursor)
         await context.write(first)
@@ -65,11 +69,30 @@ class RunServicer:
                 (response.first if event.HasField("run_started") else response.last).CopyFrom(event)
         if replay.status in ("running", "queued"):
             response.ClearField("last")
+            response.progress.steps, usage, _ = replay.fold.scheduler.totals()
+            fill_usage(usage, response.progress.usage)
+            set_time(response.progress.elapsed, max(0, time.time() - replay.header.created_at))
         return response
 
     async def StopRun(self, request: pb.StopRunRequest, context: Context) -> pb.StopRunResponse:
         await self._commands.stop(await self._callers.run_of(context, request.run_id, request.user))
         return pb.StopRunResponse()
+
+
+def _parse(after: str) -> Cursor:
+    try:
+        return Cursor.parse(after)
+    except ValueError:
+        raise invalid("after must be the id of an event, or 0.", field="after") from None
+
+
+def _is_over(now: Fold, event: Event, cursor: Cursor) -> bool:
+    """Whether an event is a pause or a form that is past. A client would stop at the one, and show the other."""
+    if cursor > now.cursor:
+        return False
+    if isinstance(event, FormRequested):
+        return event.form.token not in now.scheduler.forms
+    return isinstance(event, RunPaused | RunResumed) and not (now.scheduler.paused and cursor == now.cursor)
 
 
 async def _send(pages: AsyncGenerator[Page], encoder: Encoder[Any], context: Context) -> None:

@@ -29,6 +29,8 @@ class Begun(_Entry, tag="begun"):
     """For a fork: the run that it repeats, and the node that it does again."""
     history: list[tuple[str, str, list[Values]]] | None = None
     """The query, answer and files of each earlier turn, if the caller gave them."""
+    auto_name: bool = False
+    """A model is to name the conversation."""
 
 
 class Opened(_Entry, tag="opened"):

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
 
 from tailrace.events import Event
-from tailrace_engine.core.entries import Entry, Recovered
+from tailrace_engine.core.entries import Answered, Begun, Ended, Entry, Recovered
 from tailrace_engine.core.forms import FormFilter
 from tailrace_engine.core.gate import AnswerGate
+from tailrace_engine.core.highlights import Highlights
 from tailrace_engine.core.masking import MaskFilter
+from tailrace_engine.core.moderation import ModerationFilter
 from tailrace_engine.core.plan import Plan
 from tailrace_engine.core.scheduler import Scheduler
+
+T = TypeVar("T")
 
 
 class Cursor(NamedTuple):
@@ -54,19 +61,56 @@ class Fold:
         self.plan = plan
         self.events: list[Event] = []
         """Produced, and not yet taken."""
-        emit = self.events.append if plan.secrets is None else MaskFilter(plan.secrets, self.events.append).push
-        self.gate = AnswerGate(plan, emit)
+        self.highlights = Highlights()
+        """Of those that were taken."""
+        self.begun: Begun | None = None
+        emit: Callable[[Event], None] = self.events.append
+        self._moderator = plan.moderation and ModerationFilter(plan.moderation, plan.answers, emit)
+        emit = self._moderator.push if self._moderator else emit
+        self.gate = AnswerGate(plan, MaskFilter(plan.secrets, emit).push if plan.secrets else emit)
         self.scheduler = Scheduler(plan, FormFilter(self.gate.push).push if plan.has_forms else self.gate.push)
         self.cursor = Cursor(1, 0)
 
+    @property
+    def refused(self) -> bool:
+        """Moderation found a keyword in the inputs, and no node ran."""
+        return bool(self._moderator and self._moderator.refused)
+
+    @property
+    def answer(self) -> str:
+        """The run's text, as it was shown."""
+        return self.highlights.outputs.get("answer", "") if self.refused else self.shown(self.gate.text)
+
+    def shown(self, value: T) -> T:
+        """As the filters would leave it."""
+        value = self.plan.secrets.mask(value) if self.plan.secrets else value
+        return self.plan.moderation.clean(value) if self.plan.moderation else value
+
     def apply(self, entry: Entry) -> None:
+        if type(entry) is Begun:
+            return self._begin(entry)
         if type(entry) is Recovered:
             assert not self.events, "a page has one epoch"
             self.cursor = Cursor(self.cursor.epoch + 1, 0)
-        self.scheduler.apply(entry)
+        elif type(entry) is Answered and (form := self.scheduler.running[entry.key].form):
+            self.highlights.answers[form.token] = entry.outcome
+        return self.scheduler.apply(entry)
 
     def take(self) -> Page:
         page = Page(self.cursor, self.events.copy())
         self.events.clear()
+        self.highlights.note(page.events)
         self.cursor = page.end
         return page
+
+    def _begin(self, entry: Begun) -> None:
+        self.begun, moderation = entry, self.plan.moderation
+        if moderation and entry.history:  # A caller that keeps the transcript sends refused turns again.
+            entry = replace(entry, history=[turn for turn in entry.history if not moderation.refuses(*turn[:2])])
+        if not (moderation and self._moderator and moderation.refuses(entry.inputs, entry.system.get("query"))):
+            return self.scheduler.apply(entry)
+        self._moderator.refused = True
+        self.scheduler.apply(entry)
+        # A workflow has no answer to put the preset response in, and outputs that are missing must not look right.
+        error = "" if self.plan.answers else moderation.inputs.preset_response or "Moderation refused the inputs."
+        return self.scheduler.apply(Ended(entry.at, error))

@@ -17,7 +17,7 @@ MASK = "******"
 
 T = TypeVar("T")
 
-_FIELDS_WITH_VALUES: dict[type[Struct], tuple[str, ...]] = {
+FIELDS_WITH_VALUES: dict[type[Struct], tuple[str, ...]] = {
     events.RunStarted: ("inputs",),
     events.RunFinished: ("outputs", "error"),
     events.NodeFinished: ("outcome",),
@@ -55,7 +55,7 @@ class Secrets:
             masked = {self.mask(key): self.mask(item) for key, item in value.items()}
         elif isinstance(value, list | tuple):
             masked = type(value)(map(self.mask, value))
-        elif isinstance(value, Struct) and (names := _FIELDS_WITH_VALUES.get(type(value))):
+        elif isinstance(value, Struct) and (names := FIELDS_WITH_VALUES.get(type(value))):
             masked = replace(value, **{name: self.mask(getattr(value, name)) for name in names})
         return masked  # type: ignore[no-any-return]
 

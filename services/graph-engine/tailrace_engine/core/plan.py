@@ -10,6 +10,7 @@ from tailrace.executions import Node, Values
 from tailrace_dsl.fields import Selector
 from tailrace_engine.core.behaviour import Behaviour
 from tailrace_engine.core.masking import Secrets
+from tailrace_engine.core.moderation import Moderation
 
 
 class Recourse(NamedTuple):
@@ -80,3 +81,4 @@ class Plan:
     has_forms: bool
     environment: Values
     secrets: Secrets | None
+    moderation: Moderation | None

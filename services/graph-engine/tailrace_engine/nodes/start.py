@@ -14,7 +14,7 @@ from tailrace_dsl.value_types import MAX_DEPTH, is_too_deep, parse_number
 from tailrace_engine.core.behaviour import Inline
 from tailrace_engine.core.scope import Scope
 
-_MOST_FILES = 100
+MOST_FILES = 100
 _TEXT_TYPES = ("text-input", "paragraph")
 
 
@@ -133,7 +133,7 @@ def _file(declared: Input, value: Any) -> Any:
 
 
 def _files(declared: Input, value: Any) -> Any:
-    files, most = value if isinstance(value, list) else [value], declared.max_length or _MOST_FILES
+    files, most = value if isinstance(value, list) else [value], declared.max_length or MOST_FILES
     if len(files) > most or (declared.required and not files):
         raise ValueError(f"{int(declared.required)} to {most} files")
     return [_file(declared, file) for file in files]

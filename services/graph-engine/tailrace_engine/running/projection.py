@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import time
-from typing import TypeVar
+from typing import Any
 
 from tailrace.executions import Form
-from tailrace_dsl.agents import AGENT_NODE
 from tailrace_engine import metrics
-from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.core.forms import TIMEOUT_HANDLE
 from tailrace_engine.core.frames import Job
 from tailrace_engine.running.replay import Replay
+from tailrace_engine.running.summaries import content_of, details_of, summary_of
 from tailrace_engine.store import schema
 from tailrace_engine.store.commits import Rows
 from tailrace_engine.store.conversations import Conversation
 from tailrace_engine.store.forms import FormState
 from tailrace_engine.store.runs import RequestKey, run_row
 from tailrace_engine.store.stores import Stores
-
-T = TypeVar("T")
 
 
 class Projection:
@@ -38,9 +35,11 @@ class Projection:
             metrics.count_ending(state.header.app_id, state.version.program.name, scheduler.result)
         if advanced or state.status != self._status:
             self._status = state.status
-            rows[schema.runs] = [run_row(state.header, state.status, scheduler.totals(), self._key)]
+            rows[schema.runs] = [run_row(state.header, state.status, scheduler.totals(), self._key) | self.summary()]
             if state.header.conversation_id:
-                rows |= self._conversation(has_turn)
+                rows[schema.messages] = [self.message()]
+                if has_turn:  # Without it, these variables may be older than the stored ones.
+                    rows[schema.conversations] = [self._conversation()]
         if self._forms or scheduler.forms:
             before, self._forms = self._forms, self._open_forms()
             opened = [(form, "open") for token, (_, form) in self._forms.items() if token not in before]
@@ -49,35 +48,29 @@ class Projection:
                 rows[schema.forms] = changed
         return rows
 
-    def _conversation(self, has_turn: bool) -> Rows:
-        header, fold, sealed = self._state.header, self._state.fold, self._state.version.sealed
-        store, scope = self._stores.conversations, fold.scheduler.scope
-        number, rows = scope.get(("sys", "dialogue_count")), {}
-        if has_turn:  # Without it, these variables may be older than the stored ones.
-            conversation = Conversation(number, scope.all_of("conversation"))
-            rows[schema.conversations] = [store.conversation_row(header, conversation, time.time(), sealed)]
-        if self._status != "running":
-            rounds = (
-                () if self._state.version.program.mode == "advanced-chat" else scope.get((AGENT_NODE, "tool_calls"), ())
-            )
-            turn = Turn(
-                scope.get(("sys", "query")),
-                self._masked(fold.gate.text),
-                scope.get(("sys", "files")),
-                self._masked(rounds),
-            )
-            rows[schema.messages] = [store.message_row(header, number, turn, sealed)]
-        return rows
+    def summary(self) -> dict[str, Any]:
+        state = self._state
+        return self._stores.logs.columns(state.header, summary_of(state), state.version.sealed)
+
+    def message(self) -> dict[str, Any]:
+        state = self._state
+        number = state.fold.scheduler.scope.get(("sys", "dialogue_count"))
+        return self._stores.messages.row(
+            state.header, number, content_of(state), details_of(state), state.version.sealed
+        )
+
+    def _conversation(self) -> dict[str, Any]:
+        header, scheduler = self._state.header, self._state.fold.scheduler
+        now = Conversation(scheduler.scope.get(("sys", "dialogue_count")), scheduler.scope.all_of("conversation"))
+        origin_id = scheduler.origin[0] if scheduler.origin else header.parent_id
+        return self._stores.conversations.row(header, now, origin_id, time.time(), self._state.version.sealed)
 
     def _open_forms(self) -> dict[str, tuple[Job, Form]]:
         return {token: (job, job.form) for token, job in self._state.fold.scheduler.forms.items() if job.form}
 
     def _form(self, form: Form, form_state: str) -> dict[str, object]:
-        return self._stores.forms.row(self._state.header, self._masked(form), form_state, self._state.version.sealed)
-
-    def _masked(self, value: T) -> T:
-        secrets = self._state.fold.plan.secrets
-        return secrets.mask(value) if secrets else value
+        state = self._state
+        return self._stores.forms.row(state.header, state.fold.shown(form), form_state, state.version.sealed)
 
 
 def _ending(job: Job, token: str) -> FormState:

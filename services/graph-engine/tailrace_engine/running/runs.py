@@ -96,6 +96,8 @@ class Runs:
             await self.stores.committer.barrier()  # If it has only just left, its last commit may be under way.
             state = await self.replay(header)
             await state.skip_to_end()
+            if not state.batches:  # It has just been deleted, and must not be stored again.
+                raise not_found("There is no such run.")
             if state.status in _RUNNABLE and not await self.others.claim(header.id):
                 return None
             run = self.add(state)

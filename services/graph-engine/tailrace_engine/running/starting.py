@@ -52,6 +52,7 @@ class Request(NamedTuple):
     parent_id: str = ""
     history: list[Turn] | None = None
     """In place of the stored turns."""
+    auto_name: bool = False
 
 
 def request_key(app_id: str, user: str, key: str, content: object) -> RequestKey | None:
@@ -126,7 +127,9 @@ class Starter:
         history = (
             None if request.history is None else [(one.query, one.answer, [*one.files]) for one in request.history]
         )
-        return run, Begun(header.created_at, request.inputs, system, variables, entry, request.origin, history)
+        return run, Begun(
+            header.created_at, request.inputs, system, variables, entry, request.origin, history, request.auto_name
+        )
 
     async def _start_once(self, version: Version, request: Request, key: RequestKey, listen: Listen) -> Header:
         """The key's lock is held until the run is stored, even if its caller has gone."""

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from sqlalchemy import Connection, Table, bindparam, delete, insert, update
 from sqlalchemy.exc import IntegrityError
 
-from tailrace_engine.store.schema import conversations, forms, inbox, journal, messages, places, runs
+from tailrace_engine.store.schema import SUMMARY, conversations, forms, inbox, journal, messages, places, runs
 from tailrace_rpc.refusals import Refusal, internal
 from tailrace_store import Database
 
@@ -49,11 +49,11 @@ class Committer:
         self.forms_changed = asyncio.Event()
         self._database = database
         self._statements = {
-            runs: database.upsert(runs, *_OF_RUNS).values(owner=owner),
+            runs: database.upsert(runs, *_OF_RUNS, *SUMMARY).values(owner=owner),
             inbox: update(inbox).where(inbox.c.id == bindparam("letter")),
             journal: insert(journal),
             conversations: database.upsert(conversations, "updated_at", "variables", rising=("turns",)),
-            messages: database.upsert(messages, "run_id", "content"),
+            messages: database.upsert(messages, "run_id", "content", "details"),
             forms: database.upsert(forms, "state"),
         }
         self._waiting: dict[Writer, None] = {}

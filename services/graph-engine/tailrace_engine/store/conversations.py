@@ -1,16 +1,15 @@
-"""Conversations and their messages. They are written with the journal, by `commits.py`."""
+"""Conversations, as their turns need them. They are written with the journal, by `commits.py`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import insert, literal, select
+from sqlalchemy import insert, literal, select, update
 
 from tailrace.executions import Values
-from tailrace.files import File
 from tailrace_engine.core.behaviour import Turn
+from tailrace_engine.store.messages import Content
 from tailrace_engine.store.runs import Header
 from tailrace_engine.store.schema import conversations, messages
 from tailrace_store import Database, Vault
@@ -21,13 +20,6 @@ _MOST_ENDINGS = 100
 class Conversation(NamedTuple):
     turns: int
     variables: Values
-
-
-class _Content(msgspec.Struct, omit_defaults=True):
-    query: str
-    answer: str
-    files: Sequence[File] = ()
-    rounds: Sequence[Values] = ()
 
 
 class ConversationStore:
@@ -43,14 +35,14 @@ class ConversationStore:
         return Conversation(rows[0].turns, msgspec.json.decode(self._vault.unpack(rows[0].variables))) if rows else None
 
     async def history(self, conversation_id: str, before: int, most_turns: int) -> list[Turn]:
-        """Oldest first. A turn that failed before it said anything is left out, as models refuse empty messages."""
+        """Oldest first, less those that moderation refused, and those without text, which models refuse."""
         query = select(messages.c.content).filter_by(conversation_id=conversation_id).where(messages.c.turn < before)
         rows = await self._database.read(query.order_by(messages.c.turn.desc()).limit(most_turns))
-        contents = [msgspec.json.decode(self._vault.unpack(row.content), type=_Content) for row in reversed(rows)]
+        contents = [msgspec.json.decode(self._vault.unpack(row.content), type=Content) for row in reversed(rows)]
         return [
             Turn(content.query, content.answer, content.files, content.rounds)
             for content in contents
-            if content.query and content.answer
+            if content.query and content.answer and not content.refused
         ]
 
     async def endings(self, first_id: str, last_id: str, app_id: str, user: str) -> list[tuple[str, Values]]:
@@ -75,13 +67,20 @@ class ConversationStore:
         return [row.run_id for row in await self._database.read(query)] == [header.id]
 
     async def copy_turns(self, source_id: str, target_id: str, before: int) -> None:
-        turns = select(literal(target_id), *messages.c["turn", "run_id", "content"]).select_from(messages)
+        turns = select(literal(target_id), *messages.c["turn", "run_id", "content", "details"]).select_from(messages)
         copy = insert(messages).from_select(
             list(messages.c), turns.where(messages.c.conversation_id == source_id, messages.c.turn < before)
         )
         await self._database.write(lambda connection: connection.execute(copy))
 
-    def conversation_row(self, header: Header, conversation: Conversation, at: float, seal: bool) -> dict[str, Any]:
+    async def set_variables(self, conversation_id: str, variables: Values, at: float, seal: bool) -> None:
+        """The caller holds the conversation's turn."""
+        stored = self._vault.pack(msgspec.json.encode(variables), seal)
+        await self._database.execute(
+            update(conversations).filter_by(id=conversation_id).values(variables=stored, updated_at=at)
+        )
+
+    def row(self, header: Header, conversation: Conversation, origin_id: str, at: float, seal: bool) -> dict[str, Any]:
         return {
             "id": header.conversation_id,
             "app_id": header.app_id,
@@ -90,8 +89,5 @@ class ConversationStore:
             "updated_at": at,
             "turns": conversation.turns,
             "variables": self._vault.pack(msgspec.json.encode(conversation.variables), seal),
+            "origin_id": origin_id,
         }
-
-    def message_row(self, header: Header, number: int, turn: Turn, seal: bool) -> dict[str, Any]:
-        content = self._vault.pack(msgspec.json.encode(_Content(*turn)), seal)
-        return {"conversation_id": header.conversation_id, "turn": number, "run_id": header.id, "content": content}

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, func, select, update
 
 from tailrace.usage import Usage
-from tailrace_engine.store.schema import IS_CHILD, IS_RUNNABLE, forms, journal, runs
+from tailrace_engine.store.expenses import day_of
+from tailrace_engine.store.schema import IS_CHILD, IS_RUNNABLE, expenses, forms, journal, runs
 from tailrace_rpc.ids import first_id_at
 from tailrace_store import Database
 
@@ -105,7 +106,8 @@ class RunStore:
         return [Unfinished(Header(*row[:-3]), *row[-3:]) for row in await self._database.read(query)]
 
     async def count_unfinished(self, **having: str) -> int:
-        query = select(func.count()).select_from(runs).where(IS_RUNNABLE).filter_by(**having)
+        # As an expression, so that SQLite reads the few runnable runs, and not an index of all that the app has had.
+        query = select(func.count()).where(IS_RUNNABLE, *(runs.c[name] + "" == value for name, value in having.items()))
         return int((await self._database.read(query))[0][0])
 
     async def nth_newest(self, app_id: str, number: int, since: float) -> float | None:
@@ -131,8 +133,10 @@ class RunStore:
 
     async def spent(self, app_id: str, since: float) -> tuple[int, Decimal]:
         """The tokens and dollars of an app's runs, as of their last pause or their end."""
-        query = select(func.sum(runs.c.tokens), func.sum(runs.c.nanodollars))
-        query = query.where(runs.c.app_id == app_id, runs.c.id >= first_id_at(since))
+        own = select(*runs.c["tokens", "nanodollars"]).where(runs.c.app_id == app_id, runs.c.id >= first_id_at(since))
+        other = select(*expenses.c["tokens", "nanodollars"]).filter_by(app_id=app_id)
+        both = own.union_all(other.where(expenses.c.day >= day_of(since))).subquery()
+        query = select(func.sum(both.c.tokens), func.sum(both.c.nanodollars))
         ((tokens, nanodollars),) = await self._database.read(query)
         return int(tokens or 0), Decimal(nanodollars or 0) / _NANO
 
