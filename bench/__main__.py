@@ -6,7 +6,7 @@ import sys
 
 import uvloop
 
-from bench import cluster, engine, features, report, served, servers
+from bench import cluster, engine, features, report, retrieval, served, servers
 
 PARTS = (
     served.runs,
@@ -14,6 +14,7 @@ PARTS = (
     served.streams,
     engine.alone,
     features.tools,
+    retrieval.retrieval,
     features.agent,
     features.command,
     cluster.cluster,

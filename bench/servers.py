@@ -42,9 +42,9 @@ def model():
 
 
 @contextmanager
-def tailrace(model_port=1):
+def tailrace(model_port=1, **more):
     port = free_port()
-    settings = {"ADMIN_TOKEN": TOKEN, "LOG_LEVEL": "warning", "MODEL_BASE_URL": f"http://127.0.0.1:{model_port}"}
+    settings = {"ADMIN_TOKEN": TOKEN, "LOG_LEVEL": "warning", "MODEL_BASE_URL": f"http://127.0.0.1:{model_port}"} | more
     with scratch() as folder:
         command = [sys.executable, "-m", "tailrace_cli", "serve", "--port", str(port), "--data-dir", folder]
         with _server(command, port, **{f"TAILRACE_{name}": value for name, value in settings.items()}) as server:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from tailrace_cli import apply, apps, bind, packages, plugins, remote, runs, scaffold, tools
+from tailrace_cli import apply, apps, bind, knowledge, packages, plugins, remote, runs, scaffold, tools
 from tailrace_cli.errors import CommandError
 from tailrace_settings import SettingsError, load_settings
 
@@ -25,6 +25,7 @@ app.add_typer(apps.keys, name="keys")
 app.add_typer(runs.runs, name="runs")
 app.add_typer(tools.commands, name="tools")
 app.add_typer(plugins.commands, name="plugins")
+app.add_typer(knowledge.commands, name="knowledge")
 app.command()(apply.apply)
 app.command()(bind.bind)
 app.add_typer(packages.commands, name="packages")

@@ -98,7 +98,7 @@ def attempt_data(execution: pb.Execution, outcome: pb.Outcome, status: str) -> J
 def message_metadata(finished: pb.RunFinished | pb.RunPaused) -> Json:
     return {
         "annotation_reply": None,
-        "retriever_resources": [],
+        "retriever_resources": Raw(getattr(finished, "citations_json", "") or "[]"),
         "usage": usage_of(finished.usage).as_dify(),
         "reasoning": {},
     }

@@ -21,6 +21,7 @@ from tailrace_gateway.bodies import ERROR_HANDLERS, json_response
 from tailrace_gateway.engine import Engine
 from tailrace_gateway.file_api import FileApi
 from tailrace_gateway.grpc_web import grpc_web_routes
+from tailrace_gateway.knowledge_api import knowledge_routes
 from tailrace_gateway.mcp.routes import McpApi
 from tailrace_gateway.metrics import Measured, metrics_route
 from tailrace_gateway.openai.routes import OpenAiApi
@@ -105,6 +106,7 @@ def _application(engine: Engine, settings: Settings) -> ASGIApp:
         Route("/healthz", healthz),
         Route("/readyz", readyz),
         metrics_route(settings),
+        *knowledge_routes(engine, settings.limits.request_bytes),
     ]
     routes += [openapi_route(routes), *UNSERVED]
     application = Measured(Starlette(routes=routes, exception_handlers=ERROR_HANDLERS))

@@ -24,6 +24,7 @@ class RunFinished(Event):
     steps: int
     failures: int
     at: float
+    citations: tuple[Values, ...] = ()
 
 
 class NodeStarted(Event):

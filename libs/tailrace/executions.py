@@ -60,6 +60,8 @@ class Outcome(Struct, omit_defaults=True):
     writes: tuple[Write, ...] = ()
     usage: Usage | None = None
     failure: Failure | None = None
+    citations: tuple[Values, ...] = ()
+    """The passages of knowledge bases that its model was given."""
 
 
 class Form(Struct, frozen=True):

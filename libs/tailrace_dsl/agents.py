@@ -17,7 +17,10 @@ class KnowledgeSet(Shape):
     name: Text
     datasets: list[Text]
     description: Text = ""
-    mode: Literal["generated_query", "user_query"] = "generated_query"
+    mode: Literal["generated_query", "user_query", "tool_per_base"] = "generated_query"
+    query: Text = ""
+    search: Data = {}
+    """The settings of a knowledge-retrieval node."""
 
 
 class Asset(Shape):

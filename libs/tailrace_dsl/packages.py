@@ -45,6 +45,22 @@ class _Set(Shape):
     mode: Text = Field(
         default="generated_query", validation_alias=AliasChoices(AliasPath("query", "mode"), "query_mode")
     )
+    query: Text | None = Field(default="", validation_alias=AliasPath("query", "value"))
+    retrieval: Data = {}
+    metadata_filtering: Data = {}
+
+    def as_equipment(self) -> Data:
+        retrieval, filtering = self.retrieval, self.metadata_filtering
+        search = {
+            "retrieval_mode": retrieval.get("mode"),
+            "multiple_retrieval_config": retrieval,
+            "single_retrieval_config": {"model": retrieval.get("model")},
+            "metadata_filtering_mode": filtering.get("mode"),
+            "metadata_filtering_conditions": filtering.get("conditions"),
+            "metadata_model_config": filtering.get("model_config"),
+        }
+        named = self.model_dump(include={"name", "description", "mode", "query"})
+        return named | {"datasets": [dataset.id for dataset in self.datasets], "search": search}
 
 
 class _Knowledge(_Set):
@@ -211,7 +227,7 @@ class Package(Shape):
         data = agent_data("function_calling", choice, instruction, query, list(self._tools(job)), _MOST_ROUNDS)
         sets = [one for one in (*soul.knowledge.sets, soul.knowledge) if one.datasets]
         equipment = {
-            "knowledge": [one.model_dump() | {"datasets": [dataset.id for dataset in one.datasets]} for one in sets],
+            "knowledge": [one.as_equipment() for one in sets],
             "note": soul.config_note,
             "assets": list(self._assets(f"{soul.system_prompt}{job.workflow_prompt}")),
             **job.equipment(),

@@ -33,6 +33,7 @@ async def local_services(installation: Settings, data_dir: Path | None, **change
         tools_dir = installation.tools_dir or installation.data_dir
         alone = {"data_dir": data_dir or sockets, "grpc_port": None, "schedules": False, "drain_seconds": 0}
         alone["bucket"] = None
+        alone["indexing"] = False  # The documents that a server has queued may need its keys.
         shared = {"tools_dir": tools_dir if (tools_dir / "tools.db").exists() else None}
         for_tools = installation.model_copy(update=alone | shared | private_addresses(sockets) | changes)
         settings = for_tools.model_copy(update={"database_url": None, "nats_url": None})

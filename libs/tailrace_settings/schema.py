@@ -143,6 +143,12 @@ class Audio(Section):
     voice: str = "alloy"
 
 
+class Knowledge(Section):
+    embedding_model: Annotated[str, StringConstraints(pattern=r"^[^/]+/.+")] | None = None
+    embedding_batch: PositiveInt = 32
+    models_dir: UserPath = Field(default=Path("~/.cache/tailrace/models"), validate_default=True)
+
+
 class ToolSource(Section):
     """Its other fields are the config of its kind, which checks them."""
 
@@ -195,6 +201,7 @@ class Settings(BaseSettings):
     drain_seconds: NonNegativeFloat = 10
     keep_runs_days: PositiveFloat | None = None
     schedules: bool = True
+    indexing: bool = True
 
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] = 8080
@@ -235,6 +242,7 @@ class Settings(BaseSettings):
     tools: Tools = Tools()
     audio: Audio = Audio()
     plugins: Plugins = Plugins()
+    knowledge: Knowledge = Knowledge()
 
     def with_port(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"

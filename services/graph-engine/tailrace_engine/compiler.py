@@ -156,6 +156,7 @@ class _Compiler:
             environment=self._environment,
             secrets=Secrets(self._secrets) if self._secrets else None,
             moderation=Moderation(rules) if (rules := app.features.sensitive_word_avoidance.rules) else None,
+            cites=app.features.retriever_resource.enabled,
         )
         blank = Start(StartConfig(), node=app.graph.nodes[0])  # For a trigger that is only an unmet need.
         entries = {step.id: step.behaviour if isinstance(step.behaviour, Start) else blank for step in graph.entries}

@@ -7,11 +7,13 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from tailrace.admin.v1 import cases_pb2 as cases_pb
+from tailrace.admin.v1 import knowledge_pb2 as knowledge_keys_pb
 from tailrace.admin.v1 import runs_pb2 as run_admin_pb
 from tailrace.admin.v1 import service_pb2 as admin_pb
 from tailrace.admin.v1 import tools_pb2 as tool_admin_pb
 from tailrace.apps.v1 import description_pb2
 from tailrace.forms.v1 import service_pb2 as forms_pb
+from tailrace.knowledge.v1 import service_pb2 as knowledge_pb
 from tailrace.relay.v1 import service_pb2 as relay_pb
 from tailrace.runs.v1 import service_pb2 as runs_pb
 from tailrace.tools.v1 import plugins_pb2 as plugins_pb
@@ -27,6 +29,7 @@ from tailrace_engine.api.description import DescriptionServicer
 from tailrace_engine.api.files import FileServicer
 from tailrace_engine.api.forms import FormServicer
 from tailrace_engine.api.front_ends import front_end_endpoints
+from tailrace_engine.api.knowledge import KnowledgeKeyServicer, KnowledgeServicer
 from tailrace_engine.api.plugins import PluginServicer
 from tailrace_engine.api.relay import RelayServicer
 from tailrace_engine.api.run_admin import RunAdminServicer
@@ -168,7 +171,10 @@ class _Engine:
         run_admin = RunAdminServicer(
             runs, commands, Forks(catalog, runs, starter), Recorder(runs, self.storage, self.stage)
         )
+        keys = runs.stores.knowledge_keys
         return [
+            Endpoint(knowledge_pb.DESCRIPTOR, KnowledgeServicer(self.tools.peer, keys, admin_token), token=None),
+            Endpoint(knowledge_keys_pb.DESCRIPTOR, KnowledgeKeyServicer(keys), admin_token),
             Endpoint(sources_pb.DESCRIPTOR, sources, admin_token),
             Endpoint(plugins_pb.DESCRIPTOR, PluginServicer(self.tools), admin_token),
             Endpoint(tool_admin_pb.DESCRIPTOR, ToolAdminServicer(self.tools, self.children), admin_token),

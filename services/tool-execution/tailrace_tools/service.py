@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
 
+from tailrace.knowledge.v1 import service_pb2 as knowledge_pb2
 from tailrace.tools.v1 import catalog_pb2, documents_pb2, http_pb2, plugins_pb2, sources_pb2, strategies_pb2
 from tailrace_files import Storage
 from tailrace_models import Models
@@ -28,6 +29,7 @@ from tailrace_tools.catalog.sources import Sources
 from tailrace_tools.documents.pool import Pool
 from tailrace_tools.documents.servicer import DocumentServicer
 from tailrace_tools.http.servicer import HttpServicer
+from tailrace_tools.knowledge.assembly import Knowledge
 from tailrace_tools.mcp.kind import Mcp
 from tailrace_tools.mcp.named import NamedServers
 from tailrace_tools.openapi.kind import open_api
@@ -58,6 +60,7 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         )
         http = await stack.enter_async_context(aclosing(HttpServicer(settings, storage)))
         readers = await stack.enter_async_context(aclosing(Pool(settings)))
+        knowledge = await stack.enter_async_context(aclosing(Knowledge(settings, database, readers, models)))
         builtin = [Builtin("time", time.TOOLS), Code(sandbox), Builtin("webscraper", webscraper.tools(http, readers))]
         values, builds = PluginValues(database, vault), Builds(home.data_dir / "plugins")
         ports = await stack.enter_async_context(
@@ -76,13 +79,15 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         plugins = Installed(ports, sources)
         sources.after_change.append(plugins.sweep)
         stack.callback(asyncio.create_task(plugins.keep_sweeping()).cancel)
-        catalog.providers += [*builtin, sources]
-        admin = SourceServicer(catalog, sources, [provider.name for provider in builtin], settings.tools.seconds)
+        catalog.providers += [*builtin, knowledge.provider, sources]
+        reserved = [*(provider.name for provider in builtin), knowledge.provider.name]
+        admin = SourceServicer(catalog, sources, reserved, settings.tools.seconds)
         endpoints = [
             Endpoint(http_pb2.DESCRIPTOR, http, token),
             Endpoint(documents_pb2.DESCRIPTOR, DocumentServicer(storage, readers), token),
             Endpoint(catalog_pb2.DESCRIPTOR, CatalogServicer(catalog), token),
             Endpoint(sources_pb2.DESCRIPTOR, admin, token),
+            Endpoint(knowledge_pb2.DESCRIPTOR, knowledge.servicer, token),
             Endpoint(plugins_pb2.DESCRIPTOR, PluginServicer(plugins), token),
             Endpoint(strategies_pb2.DESCRIPTOR, StrategyServicer(plugins), token),
         ]

@@ -26,19 +26,19 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dtailrace/runs/v1/events.proto\x12\x10tailrace.runs.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd9\x01\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x61pp_id\x18\x02 \x01(\t\x12\x12\n\nversion_id\x18\x03 \x01(\t\x12\'\n\x04kind\x18\x04 \x01(\x0e\x32\x19.tailrace.runs.v1.AppKind\x12\x0c\n\x04mode\x18\x05 \x01(\t\x12\x0c\n\x04user\x18\x06 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x07 \x01(\t\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x65nd_user_id\x18\t \x01(\t\"\xc9\x07\n\x05\x45vent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x33\n\x0brun_started\x18\x02 \x01(\x0b\x32\x1c.tailrace.runs.v1.RunStartedH\x00\x12\x35\n\x0crun_finished\x18\x03 \x01(\x0b\x32\x1d.tailrace.runs.v1.RunFinishedH\x00\x12\x35\n\x0cnode_started\x18\x04 \x01(\x0b\x32\x1d.tailrace.runs.v1.NodeStartedH\x00\x12\x37\n\rnode_finished\x18\x05 \x01(\x0b\x32\x1e.tailrace.runs.v1.NodeFinishedH\x00\x12\x35\n\x0cnode_retried\x18\x06 \x01(\x0b\x32\x1d.tailrace.runs.v1.NodeRetriedH\x00\x12\x35\n\x0cnode_skipped\x18\x07 \x01(\x0b\x32\x1d.tailrace.runs.v1.NodeSkippedH\x00\x12\x31\n\ntext_chunk\x18\x08 \x01(\x0b\x32\x1b.tailrace.runs.v1.TextChunkH\x00\x12\x37\n\rtext_replaced\x18\t \x01(\x0b\x32\x1e.tailrace.runs.v1.TextReplacedH\x00\x12;\n\x0freasoning_chunk\x18\n \x01(\x0b\x32 .tailrace.runs.v1.ReasoningChunkH\x00\x12\x33\n\x0b\x66orm_filled\x18\x0b \x01(\x0b\x32\x1c.tailrace.runs.v1.FormFilledH\x00\x12\x38\n\x0e\x66orm_timed_out\x18\x0c \x01(\x0b\x32\x1e.tailrace.runs.v1.FormTimedOutH\x00\x12\x37\n\rrounds_opened\x18\r \x01(\x0b\x32\x1e.tailrace.runs.v1.RoundsOpenedH\x00\x12\x37\n\rround_started\x18\x0e \x01(\x0b\x32\x1e.tailrace.runs.v1.RoundStartedH\x00\x12\x39\n\x0e\x66orm_requested\x18\x0f \x01(\x0b\x32\x1f.tailrace.runs.v1.FormRequestedH\x00\x12\x31\n\nrun_paused\x18\x10 \x01(\x0b\x32\x1b.tailrace.runs.v1.RunPausedH\x00\x12\x33\n\x0brun_resumed\x18\x11 \x01(\x0b\x32\x1c.tailrace.runs.v1.RunResumedH\x00\x12\x35\n\x0c\x61gent_logged\x18\x12 \x01(\x0b\x32\x1d.tailrace.runs.v1.AgentLoggedH\x00\x42\x06\n\x04kind\"!\n\nRunStarted\x12\x13\n\x0binputs_json\x18\x01 \x01(\t\"\xd1\x01\n\x0bRunFinished\x12(\n\x06status\x18\x01 \x01(\x0e\x32\x18.tailrace.runs.v1.Status\x12\x14\n\x0coutputs_json\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12&\n\x05usage\x18\x04 \x01(\x0b\x32\x17.tailrace.runs.v1.Usage\x12\r\n\x05steps\x18\x05 \x01(\x03\x12\x10\n\x08\x66\x61ilures\x18\x06 \x01(\x03\x12*\n\x07\x65lapsed\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\"/\n\x04Node\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\"\xd3\x01\n\tExecution\x12\n\n\x02id\x18\x01 \x01(\t\x12$\n\x04node\x18\x02 \x01(\x0b\x32\x16.tailrace.runs.v1.Node\x12\r\n\x05index\x18\x03 \x01(\x03\x12\x1b\n\x13predecessor_node_id\x18\x04 \x01(\t\x12.\n\nstart_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\tcontainer\x18\x06 \x01(\x0b\x32\x16.tailrace.runs.v1.Node\x12\r\n\x05round\x18\x07 \x03(\x03\"\xad\x01\n\x07Outcome\x12\x13\n\x0binputs_json\x18\x01 \x01(\t\x12\x14\n\x0coutputs_json\x18\x02 \x01(\t\x12\x14\n\x0c\x64\x65tails_json\x18\x03 \x01(\t\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12&\n\x05usage\x18\x05 \x01(\x0b\x32\x17.tailrace.runs.v1.Usage\x12*\n\x07\x65lapsed\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\"=\n\x0bNodeStarted\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\"\xac\x01\n\x0cNodeFinished\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12(\n\x06status\x18\x02 \x01(\x0e\x32\x18.tailrace.runs.v1.Status\x12*\n\x07outcome\x18\x03 \x01(\x0b\x32\x19.tailrace.runs.v1.Outcome\x12\x16\n\x0e\x65rror_strategy\x18\x04 \x01(\t\"x\n\x0bNodeRetried\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12*\n\x07outcome\x18\x02 \x01(\x0b\x32\x19.tailrace.runs.v1.Outcome\x12\r\n\x05retry\x18\x03 \x01(\x05\"o\n\x0bNodeSkipped\x12$\n\x04node\x18\x01 \x01(\x0b\x32\x16.tailrace.runs.v1.Node\x12\x15\n\rcause_node_id\x18\x02 \x01(\t\x12\x14\n\x0c\x63\x61use_handle\x18\x03 \x01(\t\x12\r\n\x05round\x18\x04 \x03(\x03\"h\n\x0cRoundsOpened\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12\x13\n\x0binputs_json\x18\x02 \x01(\t\x12\x13\n\x0bmost_rounds\x18\x03 \x01(\x03\"}\n\x0cRoundStarted\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12\r\n\x05round\x18\x02 \x01(\x03\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"+\n\tTextChunk\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08selector\x18\x02 \x03(\t\"/\n\x0cTextReplaced\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tmoderated\x18\x02 \x01(\x08\"=\n\x0eReasoningChunk\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0c\n\x04last\x18\x03 \x01(\x08\"\xf4\x02\n\x0b\x41gentLogged\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12\n\n\x02id\x18\x02 \x01(\t\x12\x11\n\tparent_id\x18\x03 \x01(\t\x12\r\n\x05label\x18\x04 \x01(\t\x12\'\n\x04kind\x18\x05 \x01(\x0e\x32\x19.tailrace.runs.v1.LogKind\x12(\n\x06status\x18\x06 \x01(\x0e\x32\x18.tailrace.runs.v1.Status\x12\x0e\n\x06update\x18\x07 \x01(\x08\x12\r\n\x05\x65rror\x18\x08 \x01(\t\x12\x11\n\tdata_json\x18\t \x01(\t\x12&\n\x05usage\x18\n \x01(\x0b\x32\x17.tailrace.runs.v1.Usage\x12.\n\nstart_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\x07\x65lapsed\x18\x0c \x01(\x0b\x32\x19.google.protobuf.Duration\"\x99\x01\n\x04\x46orm\x12\r\n\x05token\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\x12\x13\n\x0b\x66ields_json\x18\x03 \x01(\t\x12\x14\n\x0c\x61\x63tions_json\x18\x04 \x01(\t\x12\x15\n\rdefaults_json\x18\x05 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"e\n\rFormRequested\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12$\n\x04\x66orm\x18\x02 \x01(\x0b\x32\x16.tailrace.runs.v1.Form\"\xc2\x01\n\tRunPaused\x12.\n\x05\x66orms\x18\x01 \x03(\x0b\x32\x1f.tailrace.runs.v1.FormRequested\x12\x0c\n\x04hold\x18\x02 \x01(\t\x12\x14\n\x0coutputs_json\x18\x03 \x01(\t\x12&\n\x05usage\x18\x04 \x01(\x0b\x32\x17.tailrace.runs.v1.Usage\x12\r\n\x05steps\x18\x05 \x01(\x03\x12*\n\x07\x65lapsed\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x0c\n\nRunResumed\"\x81\x01\n\nFormFilled\x12$\n\x04node\x18\x01 \x01(\x0b\x32\x16.tailrace.runs.v1.Node\x12\x11\n\taction_id\x18\x02 \x01(\t\x12\x14\n\x0c\x61\x63tion_title\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\t\x12\x13\n\x0b\x66ields_json\x18\x05 \x01(\t\"e\n\x0c\x46ormTimedOut\x12$\n\x04node\x18\x01 \x01(\x0b\x32\x16.tailrace.runs.v1.Node\x12/\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xcd\x01\n\x05Usage\x12\x15\n\rprompt_tokens\x18\x01 \x01(\x03\x12\x19\n\x11\x63ompletion_tokens\x18\x02 \x01(\x03\x12\x14\n\x0cprompt_price\x18\x03 \x01(\t\x12\x18\n\x10\x63ompletion_price\x18\x04 \x01(\t\x12*\n\x07latency\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13time_to_first_token\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration*f\n\x07\x41ppKind\x12\x18\n\x14\x41PP_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11\x41PP_KIND_WORKFLOW\x10\x01\x12\x11\n\rAPP_KIND_CHAT\x10\x02\x12\x17\n\x13\x41PP_KIND_COMPLETION\x10\x03*{\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x14\n\x10STATUS_SUCCEEDED\x10\x01\x12\x11\n\rSTATUS_FAILED\x10\x02\x12\x1c\n\x18STATUS_PARTIAL_SUCCEEDED\x10\x03\x12\x12\n\x0eSTATUS_STOPPED\x10\x04*`\n\x07LogKind\x12\x18\n\x14LOG_KIND_UNSPECIFIED\x10\x00\x12\x12\n\x0eLOG_KIND_ROUND\x10\x01\x12\x14\n\x10LOG_KIND_THOUGHT\x10\x02\x12\x11\n\rLOG_KIND_TOOL\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dtailrace/runs/v1/events.proto\x12\x10tailrace.runs.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd9\x01\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06\x61pp_id\x18\x02 \x01(\t\x12\x12\n\nversion_id\x18\x03 \x01(\t\x12\'\n\x04kind\x18\x04 \x01(\x0e\x32\x19.tailrace.runs.v1.AppKind\x12\x0c\n\x04mode\x18\x05 \x01(\t\x12\x0c\n\x04user\x18\x06 \x01(\t\x12\x17\n\x0f\x63onversation_id\x18\x07 \x01(\t\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x65nd_user_id\x18\t \x01(\t\"\xc9\x07\n\x05\x45vent\x12\n\n\x02id\x18\x01 \x01(\t\x12\x33\n\x0brun_started\x18\x02 \x01(\x0b\x32\x1c.tailrace.runs.v1.RunStartedH\x00\x12\x35\n\x0crun_finished\x18\x03 \x01(\x0b\x32\x1d.tailrace.runs.v1.RunFinishedH\x00\x12\x35\n\x0cnode_started\x18\x04 \x01(\x0b\x32\x1d.tailrace.runs.v1.NodeStartedH\x00\x12\x37\n\rnode_finished\x18\x05 \x01(\x0b\x32\x1e.tailrace.runs.v1.NodeFinishedH\x00\x12\x35\n\x0cnode_retried\x18\x06 \x01(\x0b\x32\x1d.tailrace.runs.v1.NodeRetriedH\x00\x12\x35\n\x0cnode_skipped\x18\x07 \x01(\x0b\x32\x1d.tailrace.runs.v1.NodeSkippedH\x00\x12\x31\n\ntext_chunk\x18\x08 \x01(\x0b\x32\x1b.tailrace.runs.v1.TextChunkH\x00\x12\x37\n\rtext_replaced\x18\t \x01(\x0b\x32\x1e.tailrace.runs.v1.TextReplacedH\x00\x12;\n\x0freasoning_chunk\x18\n \x01(\x0b\x32 .tailrace.runs.v1.ReasoningChunkH\x00\x12\x33\n\x0b\x66orm_filled\x18\x0b \x01(\x0b\x32\x1c.tailrace.runs.v1.FormFilledH\x00\x12\x38\n\x0e\x66orm_timed_out\x18\x0c \x01(\x0b\x32\x1e.tailrace.runs.v1.FormTimedOutH\x00\x12\x37\n\rrounds_opened\x18\r \x01(\x0b\x32\x1e.tailrace.runs.v1.RoundsOpenedH\x00\x12\x37\n\rround_started\x18\x0e \x01(\x0b\x32\x1e.tailrace.runs.v1.RoundStartedH\x00\x12\x39\n\x0e\x66orm_requested\x18\x0f \x01(\x0b\x32\x1f.tailrace.runs.v1.FormRequestedH\x00\x12\x31\n\nrun_paused\x18\x10 \x01(\x0b\x32\x1b.tailrace.runs.v1.RunPausedH\x00\x12\x33\n\x0brun_resumed\x18\x11 \x01(\x0b\x32\x1c.tailrace.runs.v1.RunResumedH\x00\x12\x35\n\x0c\x61gent_logged\x18\x12 \x01(\x0b\x32\x1d.tailrace.runs.v1.AgentLoggedH\x00\x42\x06\n\x04kind\"!\n\nRunStarted\x12\x13\n\x0binputs_json\x18\x01 \x01(\t\"\xe9\x01\n\x0bRunFinished\x12(\n\x06status\x18\x01 \x01(\x0e\x32\x18.tailrace.runs.v1.Status\x12\x14\n\x0coutputs_json\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12&\n\x05usage\x18\x04 \x01(\x0b\x32\x17.tailrace.runs.v1.Usage\x12\r\n\x05steps\x18\x05 \x01(\x03\x12\x10\n\x08\x66\x61ilures\x18\x06 \x01(\x03\x12*\n\x07\x65lapsed\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x16\n\x0e\x63itations_json\x18\x08 \x01(\t\"/\n\x04Node\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\"\xd3\x01\n\tExecution\x12\n\n\x02id\x18\x01 \x01(\t\x12$\n\x04node\x18\x02 \x01(\x0b\x32\x16.tailrace.runs.v1.Node\x12\r\n\x05index\x18\x03 \x01(\x03\x12\x1b\n\x13predecessor_node_id\x18\x04 \x01(\t\x12.\n\nstart_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\tcontainer\x18\x06 \x01(\x0b\x32\x16.tailrace.runs.v1.Node\x12\r\n\x05round\x18\x07 \x03(\x03\"\xad\x01\n\x07Outcome\x12\x13\n\x0binputs_json\x18\x01 \x01(\t\x12\x14\n\x0coutputs_json\x18\x02 \x01(\t\x12\x14\n\x0c\x64\x65tails_json\x18\x03 \x01(\t\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12&\n\x05usage\x18\x05 \x01(\x0b\x32\x17.tailrace.runs.v1.Usage\x12*\n\x07\x65lapsed\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\"=\n\x0bNodeStarted\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\"\xac\x01\n\x0cNodeFinished\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12(\n\x06status\x18\x02 \x01(\x0e\x32\x18.tailrace.runs.v1.Status\x12*\n\x07outcome\x18\x03 \x01(\x0b\x32\x19.tailrace.runs.v1.Outcome\x12\x16\n\x0e\x65rror_strategy\x18\x04 \x01(\t\"x\n\x0bNodeRetried\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12*\n\x07outcome\x18\x02 \x01(\x0b\x32\x19.tailrace.runs.v1.Outcome\x12\r\n\x05retry\x18\x03 \x01(\x05\"o\n\x0bNodeSkipped\x12$\n\x04node\x18\x01 \x01(\x0b\x32\x16.tailrace.runs.v1.Node\x12\x15\n\rcause_node_id\x18\x02 \x01(\t\x12\x14\n\x0c\x63\x61use_handle\x18\x03 \x01(\t\x12\r\n\x05round\x18\x04 \x03(\x03\"h\n\x0cRoundsOpened\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12\x13\n\x0binputs_json\x18\x02 \x01(\t\x12\x13\n\x0bmost_rounds\x18\x03 \x01(\x03\"}\n\x0cRoundStarted\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12\r\n\x05round\x18\x02 \x01(\x03\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"+\n\tTextChunk\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08selector\x18\x02 \x03(\t\"/\n\x0cTextReplaced\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tmoderated\x18\x02 \x01(\x08\"=\n\x0eReasoningChunk\x12\x0f\n\x07node_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0c\n\x04last\x18\x03 \x01(\x08\"\xf4\x02\n\x0b\x41gentLogged\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12\n\n\x02id\x18\x02 \x01(\t\x12\x11\n\tparent_id\x18\x03 \x01(\t\x12\r\n\x05label\x18\x04 \x01(\t\x12\'\n\x04kind\x18\x05 \x01(\x0e\x32\x19.tailrace.runs.v1.LogKind\x12(\n\x06status\x18\x06 \x01(\x0e\x32\x18.tailrace.runs.v1.Status\x12\x0e\n\x06update\x18\x07 \x01(\x08\x12\r\n\x05\x65rror\x18\x08 \x01(\t\x12\x11\n\tdata_json\x18\t \x01(\t\x12&\n\x05usage\x18\n \x01(\x0b\x32\x17.tailrace.runs.v1.Usage\x12.\n\nstart_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\x07\x65lapsed\x18\x0c \x01(\x0b\x32\x19.google.protobuf.Duration\"\x99\x01\n\x04\x46orm\x12\r\n\x05token\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\x12\x13\n\x0b\x66ields_json\x18\x03 \x01(\t\x12\x14\n\x0c\x61\x63tions_json\x18\x04 \x01(\t\x12\x15\n\rdefaults_json\x18\x05 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"e\n\rFormRequested\x12.\n\texecution\x18\x01 \x01(\x0b\x32\x1b.tailrace.runs.v1.Execution\x12$\n\x04\x66orm\x18\x02 \x01(\x0b\x32\x16.tailrace.runs.v1.Form\"\xc2\x01\n\tRunPaused\x12.\n\x05\x66orms\x18\x01 \x03(\x0b\x32\x1f.tailrace.runs.v1.FormRequested\x12\x0c\n\x04hold\x18\x02 \x01(\t\x12\x14\n\x0coutputs_json\x18\x03 \x01(\t\x12&\n\x05usage\x18\x04 \x01(\x0b\x32\x17.tailrace.runs.v1.Usage\x12\r\n\x05steps\x18\x05 \x01(\x03\x12*\n\x07\x65lapsed\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x0c\n\nRunResumed\"\x81\x01\n\nFormFilled\x12$\n\x04node\x18\x01 \x01(\x0b\x32\x16.tailrace.runs.v1.Node\x12\x11\n\taction_id\x18\x02 \x01(\t\x12\x14\n\x0c\x61\x63tion_title\x18\x03 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x04 \x01(\t\x12\x13\n\x0b\x66ields_json\x18\x05 \x01(\t\"e\n\x0c\x46ormTimedOut\x12$\n\x04node\x18\x01 \x01(\x0b\x32\x16.tailrace.runs.v1.Node\x12/\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xcd\x01\n\x05Usage\x12\x15\n\rprompt_tokens\x18\x01 \x01(\x03\x12\x19\n\x11\x63ompletion_tokens\x18\x02 \x01(\x03\x12\x14\n\x0cprompt_price\x18\x03 \x01(\t\x12\x18\n\x10\x63ompletion_price\x18\x04 \x01(\t\x12*\n\x07latency\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x36\n\x13time_to_first_token\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration*f\n\x07\x41ppKind\x12\x18\n\x14\x41PP_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11\x41PP_KIND_WORKFLOW\x10\x01\x12\x11\n\rAPP_KIND_CHAT\x10\x02\x12\x17\n\x13\x41PP_KIND_COMPLETION\x10\x03*{\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x14\n\x10STATUS_SUCCEEDED\x10\x01\x12\x11\n\rSTATUS_FAILED\x10\x02\x12\x1c\n\x18STATUS_PARTIAL_SUCCEEDED\x10\x03\x12\x12\n\x0eSTATUS_STOPPED\x10\x04*`\n\x07LogKind\x12\x18\n\x14LOG_KIND_UNSPECIFIED\x10\x00\x12\x12\n\x0eLOG_KIND_ROUND\x10\x01\x12\x14\n\x10LOG_KIND_THOUGHT\x10\x02\x12\x11\n\rLOG_KIND_TOOL\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tailrace.runs.v1.events_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_APPKIND']._serialized_start=4145
-  _globals['_APPKIND']._serialized_end=4247
-  _globals['_STATUS']._serialized_start=4249
-  _globals['_STATUS']._serialized_end=4372
-  _globals['_LOGKIND']._serialized_start=4374
-  _globals['_LOGKIND']._serialized_end=4470
+  _globals['_APPKIND']._serialized_start=4169
+  _globals['_APPKIND']._serialized_end=4271
+  _globals['_STATUS']._serialized_start=4273
+  _globals['_STATUS']._serialized_end=4396
+  _globals['_LOGKIND']._serialized_start=4398
+  _globals['_LOGKIND']._serialized_end=4494
   _globals['_RUN']._serialized_start=117
   _globals['_RUN']._serialized_end=334
   _globals['_EVENT']._serialized_start=337
@@ -46,45 +46,45 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RUNSTARTED']._serialized_start=1308
   _globals['_RUNSTARTED']._serialized_end=1341
   _globals['_RUNFINISHED']._serialized_start=1344
-  _globals['_RUNFINISHED']._serialized_end=1553
-  _globals['_NODE']._serialized_start=1555
-  _globals['_NODE']._serialized_end=1602
-  _globals['_EXECUTION']._serialized_start=1605
-  _globals['_EXECUTION']._serialized_end=1816
-  _globals['_OUTCOME']._serialized_start=1819
-  _globals['_OUTCOME']._serialized_end=1992
-  _globals['_NODESTARTED']._serialized_start=1994
-  _globals['_NODESTARTED']._serialized_end=2055
-  _globals['_NODEFINISHED']._serialized_start=2058
-  _globals['_NODEFINISHED']._serialized_end=2230
-  _globals['_NODERETRIED']._serialized_start=2232
-  _globals['_NODERETRIED']._serialized_end=2352
-  _globals['_NODESKIPPED']._serialized_start=2354
-  _globals['_NODESKIPPED']._serialized_end=2465
-  _globals['_ROUNDSOPENED']._serialized_start=2467
-  _globals['_ROUNDSOPENED']._serialized_end=2571
-  _globals['_ROUNDSTARTED']._serialized_start=2573
-  _globals['_ROUNDSTARTED']._serialized_end=2698
-  _globals['_TEXTCHUNK']._serialized_start=2700
-  _globals['_TEXTCHUNK']._serialized_end=2743
-  _globals['_TEXTREPLACED']._serialized_start=2745
-  _globals['_TEXTREPLACED']._serialized_end=2792
-  _globals['_REASONINGCHUNK']._serialized_start=2794
-  _globals['_REASONINGCHUNK']._serialized_end=2855
-  _globals['_AGENTLOGGED']._serialized_start=2858
-  _globals['_AGENTLOGGED']._serialized_end=3230
-  _globals['_FORM']._serialized_start=3233
-  _globals['_FORM']._serialized_end=3386
-  _globals['_FORMREQUESTED']._serialized_start=3388
-  _globals['_FORMREQUESTED']._serialized_end=3489
-  _globals['_RUNPAUSED']._serialized_start=3492
-  _globals['_RUNPAUSED']._serialized_end=3686
-  _globals['_RUNRESUMED']._serialized_start=3688
-  _globals['_RUNRESUMED']._serialized_end=3700
-  _globals['_FORMFILLED']._serialized_start=3703
-  _globals['_FORMFILLED']._serialized_end=3832
-  _globals['_FORMTIMEDOUT']._serialized_start=3834
-  _globals['_FORMTIMEDOUT']._serialized_end=3935
-  _globals['_USAGE']._serialized_start=3938
-  _globals['_USAGE']._serialized_end=4143
+  _globals['_RUNFINISHED']._serialized_end=1577
+  _globals['_NODE']._serialized_start=1579
+  _globals['_NODE']._serialized_end=1626
+  _globals['_EXECUTION']._serialized_start=1629
+  _globals['_EXECUTION']._serialized_end=1840
+  _globals['_OUTCOME']._serialized_start=1843
+  _globals['_OUTCOME']._serialized_end=2016
+  _globals['_NODESTARTED']._serialized_start=2018
+  _globals['_NODESTARTED']._serialized_end=2079
+  _globals['_NODEFINISHED']._serialized_start=2082
+  _globals['_NODEFINISHED']._serialized_end=2254
+  _globals['_NODERETRIED']._serialized_start=2256
+  _globals['_NODERETRIED']._serialized_end=2376
+  _globals['_NODESKIPPED']._serialized_start=2378
+  _globals['_NODESKIPPED']._serialized_end=2489
+  _globals['_ROUNDSOPENED']._serialized_start=2491
+  _globals['_ROUNDSOPENED']._serialized_end=2595
+  _globals['_ROUNDSTARTED']._serialized_start=2597
+  _globals['_ROUNDSTARTED']._serialized_end=2722
+  _globals['_TEXTCHUNK']._serialized_start=2724
+  _globals['_TEXTCHUNK']._serialized_end=2767
+  _globals['_TEXTREPLACED']._serialized_start=2769
+  _globals['_TEXTREPLACED']._serialized_end=2816
+  _globals['_REASONINGCHUNK']._serialized_start=2818
+  _globals['_REASONINGCHUNK']._serialized_end=2879
+  _globals['_AGENTLOGGED']._serialized_start=2882
+  _globals['_AGENTLOGGED']._serialized_end=3254
+  _globals['_FORM']._serialized_start=3257
+  _globals['_FORM']._serialized_end=3410
+  _globals['_FORMREQUESTED']._serialized_start=3412
+  _globals['_FORMREQUESTED']._serialized_end=3513
+  _globals['_RUNPAUSED']._serialized_start=3516
+  _globals['_RUNPAUSED']._serialized_end=3710
+  _globals['_RUNRESUMED']._serialized_start=3712
+  _globals['_RUNRESUMED']._serialized_end=3724
+  _globals['_FORMFILLED']._serialized_start=3727
+  _globals['_FORMFILLED']._serialized_end=3856
+  _globals['_FORMTIMEDOUT']._serialized_start=3858
+  _globals['_FORMTIMEDOUT']._serialized_end=3959
+  _globals['_USAGE']._serialized_start=3962
+  _globals['_USAGE']._serialized_end=4167
 # @@protoc_insertion_point(module_scope)

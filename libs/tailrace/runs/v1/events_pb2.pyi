@@ -281,6 +281,7 @@ class RunFinished(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     FAILURES_FIELD_NUMBER: _builtins.int
     ELAPSED_FIELD_NUMBER: _builtins.int
+    CITATIONS_JSON_FIELD_NUMBER: _builtins.int
     status: Global___Status.ValueType
     outputs_json: _builtins.str
     """The merged outputs of the end nodes. A chat has its whole text in "answer"."""
@@ -290,6 +291,8 @@ class RunFinished(_message.Message):
     """How many node executions started."""
     failures: _builtins.int
     """How many node executions failed, handled or not."""
+    citations_json: _builtins.str
+    """A JSON array of Dify's retriever_resources. Empty if there are none, or the app has citations off."""
     @_builtins.property
     def usage(self) -> Global___Usage:
         """The sum over every model call."""
@@ -306,10 +309,11 @@ class RunFinished(_message.Message):
         steps: _builtins.int = ...,
         failures: _builtins.int = ...,
         elapsed: _duration_pb2.Duration | None = ...,
+        citations_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["elapsed", b"elapsed", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["elapsed", b"elapsed", "error", b"error", "failures", b"failures", "outputs_json", b"outputs_json", "status", b"status", "steps", b"steps", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["citations_json", b"citations_json", "elapsed", b"elapsed", "error", b"error", "failures", b"failures", "outputs_json", b"outputs_json", "status", b"status", "steps", b"steps", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

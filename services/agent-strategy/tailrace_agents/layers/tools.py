@@ -50,7 +50,7 @@ class Tools(Layer):
                     self._tool(one, binding) for one in await self._catalog.describe(binding.provider, binding.name)
                 ]
             for tool in tools:
-                name = _free_name(tool.name, context)
+                name = free_name(tool.name, context)
                 context.tools[name] = dataclasses.replace(tool, name=name)
 
     async def _list_mcp(self, binding: Binding) -> list[Values]:
@@ -93,7 +93,7 @@ class Tools(Layer):
         return observe(result)
 
 
-def _free_name(name: str, context: Context) -> str:
+def free_name(name: str, context: Context) -> str:
     """Models take few characters in a name, and two providers may use the same."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:60]
     candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))

@@ -23,6 +23,10 @@ class SelfRefine:
 
     async def invoke(self, parameters: Values, context: Context) -> AsyncIterator[str | Variable]:
         exchange: list[Message] = []
+        if given := parameters.get("context"):
+            passages = given if isinstance(given, list) else [given]
+            texts = (str(one.get("content", one) if isinstance(one, dict) else one) for one in passages)
+            context.instruction = "\n\n".join(filter(None, [context.instruction, "Passages that may help:", *texts]))
         for refinements in range(int(parameters["max_refinements"])):
             with context.log(f"DRAFT {refinements + 1}"):
                 draft = "".join([text async for text in tool_loop(context, parameters, True, exchange)])

@@ -37,6 +37,9 @@ parameters:
     max: 5
     precision: 0
     label: {en_US: Most rewrites, zh_Hans: 最多改写次数, ja_JP: 最大書き直し回数}
+  - name: context
+    type: any
+    label: {en_US: Context, zh_Hans: 上下文, ja_JP: コンテキスト}
 output_schema:
   type: object
   properties:

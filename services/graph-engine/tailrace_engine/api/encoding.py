@@ -139,6 +139,8 @@ class Encoder(Generic[Response]):
         finished.status = _STATUSES[event.status]
         finished.outputs_json = self._json(event.outputs)
         finished.error, finished.steps, finished.failures = event.error, event.steps, event.failures
+        if event.citations:
+            finished.citations_json = _encode_json(event.citations).decode()
         fill_usage(event.usage, finished.usage)
         set_time(finished.elapsed, event.at - self._header.created_at)
 

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 FIELDS_WITH_VALUES: dict[type[Struct], tuple[str, ...]] = {
     events.RunStarted: ("inputs",),
-    events.RunFinished: ("outputs", "error"),
+    events.RunFinished: ("outputs", "error", "citations"),
     events.NodeFinished: ("outcome",),
     events.NodeRetried: ("outcome",),
     events.RoundsOpened: ("inputs",),
@@ -29,7 +29,7 @@ FIELDS_WITH_VALUES: dict[type[Struct], tuple[str, ...]] = {
     events.AgentLogged: ("log",),
     Log: ("label", "error", "data"),
     Form: ("parts", "fields", "defaults"),
-    Outcome: ("outputs", "inputs", "details", "writes", "failure"),
+    Outcome: ("outputs", "inputs", "details", "writes", "failure", "citations"),
     Failure: ("message",),
     Write: ("value",),
 }

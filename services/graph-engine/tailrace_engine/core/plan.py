@@ -82,3 +82,4 @@ class Plan:
     environment: Values
     secrets: Secrets | None
     moderation: Moderation | None
+    cites: bool

@@ -11,6 +11,7 @@ from tailrace import events
 from tailrace.executions import Failure, Outcome, Status, Values
 from tailrace.usage import Usage, plain
 from tailrace_engine.core.behaviour import Container, NodeError, Resumable
+from tailrace_engine.core.citations import Citations
 from tailrace_engine.core.entries import (
     Answered,
     Approved,
@@ -63,6 +64,7 @@ class Scheduler:
         self._plan = plan
         self._emit = emit
         self._outputs: Values = {}
+        self._citations = Citations()
         self._steps = 0
         self._failures = 0
         self._error = ""
@@ -179,7 +181,7 @@ class Scheduler:
             else "succeeded"
         )
         self.result = events.RunFinished(
-            status, self._outputs, error, self.usage, self._steps, self._failures, entry.at
+            status, self._outputs, error, self.usage, self._steps, self._failures, entry.at, self._citations.numbered()
         )
         self._emit(self.result)
 
@@ -239,6 +241,8 @@ class Scheduler:
         frame.scope.owners[step.id] = outcome.outputs
         for write in outcome.writes:
             frame.scope.apply(write)
+        if outcome.citations and self._plan.cites:
+            self._citations.add(outcome.citations)
         if step.behaviour.gives == "outputs":
             self._outputs = self._outputs | outcome.outputs
         self._finish(job, status, outcome, at)

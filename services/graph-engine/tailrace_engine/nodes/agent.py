@@ -18,6 +18,7 @@ from tailrace_dsl.fields import Shape, Text
 from tailrace_engine.agents import Agents
 from tailrace_engine.bindings import Binder
 from tailrace_engine.core.behaviour import Call, Doubt, Need, NodeError, Resumable, Suspended, keeping
+from tailrace_engine.core.citations import citations_in
 from tailrace_engine.core.diary import Diary
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.core.text import Template, require
@@ -125,6 +126,8 @@ class Agent(Resumable):
             if last.HasField("suspension"):
                 raise self._suspended(last.suspension)
             given = msgspec.json.decode(last.outputs_json)
+            found = given.pop("__passages", None)
+            outcome.citations = citations_in(outcome.inputs.get("context")) + citations_in(found)
             if config.equipment.outputs is None:  # Dify's classic shape.
                 given["json"] = [*_log_states(call.diary), *(given["json"] or [{"data": []}])]
             else:

@@ -13,8 +13,9 @@ from tailrace_dsl.agents import Equipment
 from tailrace_engine.bindings import Binder
 from tailrace_engine.core.behaviour import Call, Need, Turn
 from tailrace_engine.core.scope import Scope
-from tailrace_engine.core.text import as_text
+from tailrace_engine.core.text import Template, as_text
 from tailrace_engine.nodes.agent_tools import Binding
+from tailrace_engine.nodes.knowledge_search import Search, SearchConfig
 
 SHELL = Need("layer", "runtime")
 _EXECUTION = {"execution": "execution_context"}
@@ -24,13 +25,17 @@ class Composition:
     def __init__(self, equipment: Equipment, bindings: Sequence[Binding], model: Values | None) -> None:
         self._equipment = equipment
         self._model = model
+        self._knowledge = [
+            (one, Template(one.query), Search(SearchConfig.model_validate(one.search), one.datasets))
+            for one in equipment.knowledge
+        ]
         self._shell = next((binding for binding in bindings if binding.provider == "shell"), None)
         self._asks = any(binding.provider == "human" for binding in bindings)
         self._tools = [binding for binding in bindings if binding.provider not in ("shell", "human")]
 
     def needs(self) -> Iterator[Need]:
         yield from (binding.need for binding in self._tools)
-        yield from (Need("dataset", name) for one in self._equipment.knowledge for name in one.datasets)
+        yield from (need for _, _, search in self._knowledge for need in search.needs)
         yield from (Need("asset", asset.name) for asset in self._equipment.assets if asset.content is None)
         yield from (Need("feature", name) for name in self._equipment.lacking)
         if self._shell:
@@ -54,7 +59,11 @@ class Composition:
             if tools := [one.config(scope) for one in self._tools if ("/" in one.provider) == is_plugin]:
                 yield _layer(type_id, {"tools": tools}, **_EXECUTION)
         if equipment.knowledge:
-            yield _layer("knowledge_base", equipment.model_dump(include={"knowledge"}), **_EXECUTION)
+            sets = [
+                one.model_dump(exclude={"search"}) | {"query": query.render(scope), "wishes": search.wishes(scope)}
+                for one, query, search in self._knowledge
+            ]
+            yield _layer("knowledge_base", {"knowledge": sets}, **_EXECUTION)
         if equipment.note or equipment.assets:
             yield _layer("config", equipment.model_dump(include={"note", "assets"}))
         if equipment.outputs:

@@ -11,6 +11,7 @@ from tailrace.files import File, files_in
 from tailrace.reasoning import Separator, Tagger
 from tailrace_dsl.fields import NOTHING, Selector, Shape, Text
 from tailrace_engine.core.behaviour import Call, NodeError, Waiting, keeping
+from tailrace_engine.core.citations import citations_in
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.core.text import Template, as_text, require
 from tailrace_engine.nodes.bindings import Binding, selectors_of
@@ -38,6 +39,8 @@ class PromptConfig(Shape):
 class Context(Shape):
     enabled: bool = False
     variable_selector: Selector = NOTHING
+    frame: tuple[str, str] = ("", "")
+    """What stands before and after a context that is not empty, for an app that has no graph of its own."""
 
 
 class Config(ModelNodeConfig):
@@ -80,7 +83,10 @@ class Llm(Waiting):
 
     async def perform(self, scope: Scope, call: Call) -> Outcome:
         with keeping(Outcome()) as outcome:
-            prompt = Prompt(await self._conversation(scope, call), call.owner)
+            source = self._config.context
+            context = scope.get(source.variable_selector, None) if source.enabled else None
+            text = _context_text(context)
+            prompt = Prompt(await self._conversation(scope, call, text and text.join(source.frame)), call.owner)
             speech = _Speech(call, separated=self._config.reasoning_format == "separated")
             reply = await self._model.ask(
                 prompt, outcome, speech.hear, schema=self._config.structured_output.get("schema")
@@ -94,11 +100,11 @@ class Llm(Waiting):
                     outcome.outputs["structured_output"] = self._schema.read(reply.text)
                 except ValueError as error:
                     raise NodeError("OutputParserError", str(error)) from None
+            outcome.citations = citations_in(context)
             return outcome
 
-    async def _conversation(self, scope: Scope, call: Call) -> list[Said]:
+    async def _conversation(self, scope: Scope, call: Call, context: str) -> list[Said]:
         config = self._config
-        context = _context_text(scope.get(config.context.variable_selector, None)) if config.context.enabled else ""
         said = await self._stated(scope, context, histories="")
         if config.memory and config.completion:
             said = await self._stated(

@@ -24,6 +24,7 @@ from tailrace_engine.nodes import (
     human_input,
     if_else,
     iteration,
+    knowledge,
     list_operator,
     llm,
     loop,
@@ -55,6 +56,7 @@ NODE_TYPES: Mapping[str, NodeType] = {
     "if-else": NodeType(if_else.Config, if_else.IfElse),
     "iteration": NodeType(iteration.Config, iteration.Iteration),
     "iteration-start": NodeType(Shape, loop.Marker),
+    "knowledge-retrieval": NodeType(knowledge.Config, knowledge.Retrieval),
     "list-operator": NodeType(list_operator.Config, list_operator.ListOperator),
     "llm": NodeType(llm.Config, llm.Llm, retries=True),
     "loop": NodeType(loop.Config, loop.Loop),
@@ -70,7 +72,7 @@ NODE_TYPES: Mapping[str, NodeType] = {
     "variable-aggregator": NodeType(aggregator.Config, aggregator.Aggregator),
 }
 
-UNSUPPORTED = NodeType(unsupported.Config, unsupported.Unsupported)
+UNSUPPORTED = NodeType(Shape, unsupported.Unsupported)
 
 
 def build(node_type: NodeType, node: Node, ports: Mapping[str, object]) -> Behaviour:

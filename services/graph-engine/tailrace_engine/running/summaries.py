@@ -48,7 +48,7 @@ def details_of(state: Replay) -> Details:
         seen.finished.error if seen.finished else "",
         seen.inputs,
         seen.outputs.get("files", []),
-        citations=[],
+        citations=list(seen.finished.citations) if seen.finished else [],
         questions=[_question(fold, requested) for requested in seen.forms],
         usage=fold.scheduler.usage,
     )

@@ -11,6 +11,7 @@ from tailrace_engine.store.expenses import ExpenseStore
 from tailrace_engine.store.feedback import FeedbackStore
 from tailrace_engine.store.forms import FormStore
 from tailrace_engine.store.headings import HeadingStore
+from tailrace_engine.store.knowledge_keys import KnowledgeKeyStore
 from tailrace_engine.store.logs import LogStore
 from tailrace_engine.store.messages import MessageStore
 from tailrace_engine.store.runs import RunStore
@@ -33,5 +34,6 @@ class Stores:
         self.erasure = ErasureStore(database, self.expenses)
         self.logs = LogStore(database, vault)
         self.forms = FormStore(database, vault)
+        self.knowledge_keys = KnowledgeKeyStore(database)
         self.runs = RunStore(database)
         self.schedules = ScheduleStore(database)

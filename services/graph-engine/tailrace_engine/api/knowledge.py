@@ -1,0 +1,62 @@
+"""KnowledgeService, which tool-execution serves, and KnowledgeKeyService, for the keys that guard it."""
+
+from __future__ import annotations
+
+import hmac
+from typing import Any
+
+from tailrace.admin.v1 import knowledge_pb2 as pb
+from tailrace.admin.v1.service_pb2 import Key
+from tailrace.knowledge.v1.service_pb2 import OPERATION_FOLLOW_LINK, OperateRequest
+from tailrace.knowledge.v1.service_pb2_grpc import KnowledgeServiceStub
+from tailrace_engine.api.encoding import timestamp
+from tailrace_engine.api.forwarding import Forwarder
+from tailrace_engine.store.apps import KeyRecord
+from tailrace_engine.store.knowledge_keys import KnowledgeKeyStore
+from tailrace_rpc.auth import Context, token_of
+from tailrace_rpc.channels import Peer
+from tailrace_rpc.refusals import not_found, unauthorized
+
+
+class KnowledgeServicer(Forwarder):
+    def __init__(self, peer: Peer, keys: KnowledgeKeyStore, admin_token: str) -> None:
+        super().__init__(peer, KnowledgeServiceStub(peer.channel))
+        self._keys = keys
+        self._admin_token = admin_token.encode()
+
+    async def admit(self, context: Context) -> None:
+        token = token_of(context)
+        if not (hmac.compare_digest(token.encode(), self._admin_token) or await self._keys.has(token)):
+            raise unauthorized("This takes a knowledge key. Make one with `tailrace knowledge keys create`.")
+
+    async def Operate(self, request: OperateRequest, context: Context) -> Any:
+        if request.operation != OPERATION_FOLLOW_LINK:
+            await self.admit(context)
+        return await self.forward("Operate", request)
+
+
+class KnowledgeKeyServicer:
+    def __init__(self, keys: KnowledgeKeyStore) -> None:
+        self._keys = keys
+
+    async def CreateKnowledgeKey(
+        self, request: pb.CreateKnowledgeKeyRequest, context: Context
+    ) -> pb.CreateKnowledgeKeyResponse:
+        key, api_key = await self._keys.add()
+        return pb.CreateKnowledgeKeyResponse(key=_described(key), api_key=api_key)
+
+    async def ListKnowledgeKeys(
+        self, request: pb.ListKnowledgeKeysRequest, context: Context
+    ) -> pb.ListKnowledgeKeysResponse:
+        return pb.ListKnowledgeKeysResponse(keys=map(_described, await self._keys.all()))
+
+    async def RevokeKnowledgeKey(
+        self, request: pb.RevokeKnowledgeKeyRequest, context: Context
+    ) -> pb.RevokeKnowledgeKeyResponse:
+        if not await self._keys.delete(request.key_id):
+            raise not_found("There is no such key.")
+        return pb.RevokeKnowledgeKeyResponse()
+
+
+def _described(key: KeyRecord) -> Key:
+    return Key(id=key.id, prefix=key.prefix, create_time=timestamp(key.created_at))
