@@ -20,7 +20,6 @@ PARTS = (
     cluster.cluster,
 )
 
-os.environ |= {"GRPC_VERBOSITY": "NONE", "GRPC_ENABLE_FORK_SUPPORT": "0"}
 by_name = {part.__name__: part for part in PARTS}
 if unknown := set(sys.argv[1:]) - by_name.keys():
     sys.exit(f"There is no part {min(unknown)}. There are: {', '.join(by_name)}.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.metadata
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -54,7 +53,6 @@ def serve(
             help="Apply this folder of apps, and each change to it.",
         ),
     ] = None,
-    supervised: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Start the services."""
     settings = load_settings(host=host, port=port, grpc_port=grpc_port, data_dir=data_dir)
@@ -62,11 +60,11 @@ def serve(
         from tailrace_cli.supervisor import supervise
 
         raise typer.Exit(supervise(settings, watch))
-    if watch and not supervised:
+    if watch:
         raise typer.BadParameter("--watch needs all the services. For one alone, use tailrace apply.")
     from tailrace_cli.hosting import serve_one
 
-    raise typer.Exit(serve_one(service, settings, supervised))
+    raise typer.Exit(serve_one(service, settings, supervised=False))
 
 
 @app.command()
@@ -176,9 +174,6 @@ def move(
 
 
 def main() -> None:
-    # gRPC's C core would log to stderr, and prepare for forks that only ever lead to an exec.
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     try:
         app(prog_name="tailrace")
     except (CommandError, SettingsError) as error:

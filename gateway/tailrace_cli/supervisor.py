@@ -87,7 +87,7 @@ class _Supervisor:
                 process.stdin.close()
 
     async def _keep_running(self, name: str) -> None:
-        pause, command = 0.0, (sys.executable, "-P", "-m", "tailrace_cli", "serve", name, "--supervised")
+        pause, command = 0.0, (sys.executable, "-P", "-m", "tailrace_cli.supervised", name)
         while not self._stop.is_set():
             started_at = time.monotonic()
             self._processes[name] = await asyncio.create_subprocess_exec(

@@ -87,6 +87,11 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 def _application(engine: Engine, settings: Settings) -> ASGIApp:
+    application = Measured(Starlette(routes=routes_of(engine, settings), exception_handlers=ERROR_HANDLERS))
+    return Traced(application) if tracing.enabled else application
+
+
+def routes_of(engine: Engine, settings: Settings) -> list[Route]:
     async def healthz(request: Request) -> Response:
         return json_response({"status": "ok"})
 
@@ -108,6 +113,4 @@ def _application(engine: Engine, settings: Settings) -> ASGIApp:
         metrics_route(settings),
         *knowledge_routes(engine, settings.limits.request_bytes),
     ]
-    routes += [openapi_route(routes), *UNSERVED]
-    application = Measured(Starlette(routes=routes, exception_handlers=ERROR_HANDLERS))
-    return Traced(application) if tracing.enabled else application
+    return [*routes, openapi_route(routes), *UNSERVED]

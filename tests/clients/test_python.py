@@ -99,7 +99,7 @@ def test_files_forms_and_errors(open_app, tmp_path):
         with pytest.raises(tailrace.InvalidRequest, match="n must be a number"):
             workflow.run({"n": "x"})
         with pytest.raises(tailrace.InvalidRequest, match="user is required"):
-            workflow.for_user("").upload(content * 10, "large.txt")
+            workflow.for_user("u" * 300).upload(content * 10, "large.txt")
         with pytest.raises(FileNotFoundError):
             workflow.run({"paper": tmp_path / "absent.txt"})
         with pytest.raises(TypeError, match="no option n"):

@@ -38,7 +38,7 @@ def test_code_that_ends_its_process_fails_its_node(box, ending):
 
 
 def test_a_call_is_made_again_if_the_zygote_or_the_service_dies(serve):
-    server = serve()
+    server = serve(TAILRACE_DRAIN_SECONDS=0)
     deaths = [
         lambda: os.kill(zygote_of(server), signal.SIGKILL),
         lambda: os.kill(server.pid_of("sandbox-runtime"), signal.SIGKILL),

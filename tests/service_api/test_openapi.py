@@ -5,7 +5,7 @@ import jsonschema
 import openapi_spec_validator
 import pytest
 
-from tailrace_gateway.service import _application
+from tailrace_gateway.service import routes_of
 from tailrace_settings import Settings
 from tests.support.apps import answer, chat, start
 from tests.support.front import Front
@@ -21,7 +21,7 @@ def test_the_document_is_valid(document):
 
 
 def test_every_route_is_in_it(document, tmp_path):
-    routes = _application(MagicMock(), Settings(data_dir=tmp_path)).routes  # No call is made.
+    routes = routes_of(MagicMock(), Settings(data_dir=tmp_path))  # No call is made.
     served = [route for route in routes if re.match(r"/(v1|admin|files|triggers)/", route.path)]
     for route in [route for route in served if route.endpoint.__module__ != "tailrace_gateway.unserved"]:
         methods = {method.lower() for method in route.methods or {"POST"}} - {"head"}

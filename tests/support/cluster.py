@@ -9,6 +9,7 @@ import itertools
 import os
 import signal
 import subprocess
+import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from tests.support.backends import Nats, Postgres
 from tests.support.s3 import s3
-from tests.support.server import ADMIN_TOKEN, COMMAND, App, Server, clean_environment, eventually, free_port
+from tests.support.server import ADMIN_TOKEN, App, Server, clean_environment, eventually, free_port
 
 SECRETS = {
     "TAILRACE_ADMIN_TOKEN": ADMIN_TOKEN,
@@ -35,7 +36,7 @@ class Replica:
 
     def start(self):
         with self.log.open("ab") as log:
-            command = [*COMMAND, "serve", self.service, "--supervised"]  # It goes when its standard input closes.
+            command = [sys.executable, "-m", "tailrace_cli.supervised", self.service]
             self.process = subprocess.Popen(
                 command, env=self.environment, cwd=self.folder, stderr=log, stdin=subprocess.PIPE
             )
