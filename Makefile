@@ -5,11 +5,13 @@ UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 READY := .venv/.ready
 STUBS ?= libs
+NPM := npm --prefix gateway/console
+NPM_READY := gateway/console/node_modules/.package-lock.json
 PARALLEL ?= --numprocesses 3 --dist loadfile
 # graphon needs 3.12 or 3.13, and every side runs on the same interpreter.
 BENCH_PYTHON ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python) 3.12)
 
-.PHONY: run serve test test-cluster lint format proto bench build
+.PHONY: run serve test test-cluster lint format proto bench build console lint-console test-console
 
 run: $(READY)
 	$(BIN)/tailrace run examples/order-desk.yml --query "Where is my order?" -i customer=Ada
@@ -55,6 +57,19 @@ bench: bench/.peers/.ready
 
 build: $(UV)
 	$(UV) build --wheel
+
+# These three need Node.js, and the last one Chromium too.
+console: $(NPM_READY)
+	$(NPM) run build
+
+lint-console: $(NPM_READY)
+	$(NPM) run lint
+
+test-console: console $(READY)
+	$(BIN)/pytest tests/console/browser
+
+$(NPM_READY): gateway/console/package-lock.json
+	$(NPM) ci
 
 $(READY): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --locked --quiet --all-extras --python $(PYTHON)

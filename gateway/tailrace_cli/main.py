@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tailrace_cli import apply, apps, bind, knowledge, packages, plugins, remote, runs, scaffold, tools
+from tailrace_cli import apply, apps, bind, console, knowledge, packages, plugins, remote, runs, scaffold, tools
 from tailrace_cli.errors import CommandError
 from tailrace_settings import SettingsError, load_settings
 
@@ -27,6 +27,7 @@ app.add_typer(plugins.commands, name="plugins")
 app.add_typer(knowledge.commands, name="knowledge")
 app.command()(apply.apply)
 app.command()(bind.bind)
+app.command()(console.console)
 app.add_typer(packages.commands, name="packages")
 app.add_typer(scaffold.commands, name="new")
 

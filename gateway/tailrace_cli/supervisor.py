@@ -13,6 +13,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from tailrace_cli.console import announce
 from tailrace_cli.errors import CommandError
 from tailrace_cli.remote import Remote
 from tailrace_cli.services import CANNOT_START, FRONT, log_as
@@ -37,6 +38,7 @@ def supervise(settings: Settings, watched: Path | None = None) -> int:
         raise CommandError(f"Cannot use the data directory {settings.data_dir}: {error.strerror}") from None
     if not settings.admin_token:
         log.info("The admin token is in %s", settings.data_dir / "admin_token")
+    announce(settings)
     if watched:
         threading.Thread(target=watch, args=(watched, Remote(settings.url, settings.data_dir)), daemon=True).start()
     with tempfile.TemporaryDirectory(prefix="tailrace-") as folder:

@@ -36,7 +36,7 @@ def admin_route(
             ParseDict(fields, wanted)
         except ParseError as error:
             raise invalid(str(error).partition("\n")[0]) from None
-        return json_response(_unfolded(as_json(await rpc(wanted, metadata=metadata))), status)
+        return json_response(unfolded(as_json(await rpc(wanted, metadata=metadata))), status)
 
     return described(Route(f"/admin/v1{path}", endpoint, methods=[method]), _operation(request_type, status))
 
@@ -48,17 +48,18 @@ def _operation(request_type: type[Message], status: int) -> Operation:
     gives = next((call.output_type for one in services for call in one.methods if call.input_type is takes), None)
     summary = re.sub(r"(?<=.)(?=[A-Z])", " ", takes.name.removesuffix("Request")).capitalize()
     if "source" in takes.fields_by_name:
-        return Operation(summary, {"type": "string"}, gives, status, "application/yaml")
+        kind = "application/octet-stream" if "mime_type" in takes.fields_by_name else "application/yaml"
+        return Operation(summary, {"type": "string"}, gives, status, kind)
     return Operation(summary, takes, gives, status)
 
 
-def _unfolded(value: Any) -> Any:
+def unfolded(value: Any) -> Any:
     """A field NAME_json holds JSON as text. Over HTTP it is NAME, and plain JSON, in both directions."""
     if isinstance(value, list):
-        return list(map(_unfolded, value))
+        return list(map(unfolded, value))
     if not isinstance(value, dict):
         return value
     return {
-        name.removesuffix("_json"): msgspec.Raw(item or "null") if name.endswith("_json") else _unfolded(item)
+        name.removesuffix("_json"): msgspec.Raw(item or "null") if name.endswith("_json") else unfolded(item)
         for name, item in value.items()
     }

@@ -18,6 +18,8 @@ from starlette.types import ASGIApp
 
 from tailrace_gateway.admin_api import admin_routes
 from tailrace_gateway.bodies import ERROR_HANDLERS, json_response
+from tailrace_gateway.console_api import console_routes
+from tailrace_gateway.console_pages import console_pages
 from tailrace_gateway.engine import Engine
 from tailrace_gateway.file_api import FileApi
 from tailrace_gateway.grpc_web import grpc_web_routes
@@ -107,6 +109,8 @@ def routes_of(engine: Engine, settings: Settings) -> list[Route]:
         *McpApi(engine, settings.limits.request_bytes).routes,
         *admin_routes(engine, settings.limits.request_bytes),
         *grpc_web_routes(engine.channel, settings.limits.request_bytes),
+        *console_routes(engine, settings.limits.request_bytes),
+        *console_pages(),
         webhook_route(engine, settings.limits.request_bytes),
         Route("/healthz", healthz),
         Route("/readyz", readyz),

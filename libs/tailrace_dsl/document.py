@@ -16,6 +16,8 @@ from tailrace_dsl.problems import InvalidApp, Location, Problem
 MAX_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
+# A number as JSON writes it, which PyYAML would take for text.
+EXPONENT = re.compile(r"^-?\d+(\.\d+)?e[-+]\d+$")
 
 
 class _Loader(yaml.CSafeLoader):
@@ -35,7 +37,7 @@ class _Loader(yaml.CSafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_object_of_text_keys)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_finite_float)
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^-?\d+(\.\d+)?e[-+]\d+$"), list("-0123456789"))
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", EXPONENT, list("-0123456789"))
 for _tag in "timestamp", "value", "binary", "set", "omap", "pairs":
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_text)
 
@@ -74,24 +76,24 @@ class Document:
         if len(source) > MAX_BYTES:
             raise InvalidApp(Problem(f"The file is larger than {MAX_BYTES:,} bytes", "Split the app."))
         try:
-            self._text = source.decode("utf-8-sig")
+            self.text = source.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             line = source.count(b"\n", 0, error.start) + 1
             raise InvalidApp(Problem("The file is not UTF-8 text", "Save it as UTF-8.", line)) from None
         with suppress(ValueError, RecursionError):
             # JSON is YAML, but for its surrogate pairs and tabs. Read as YAML, its values keep their lines.
-            json.loads(self._text)
-            self._text = _JSON_ESCAPES.sub(_unescape_pair, self._text).replace("\t", " ")
+            json.loads(self.text)
+            self.text = _JSON_ESCAPES.sub(_unescape_pair, self.text).replace("\t", " ")
         try:
-            _check_size(self._text)
-            self._root = yaml.compose(self._text, loader)
+            _check_size(self.text)
+            self._root = yaml.compose(self.text, loader)
             self.value: Any = self._root and loader("").construct_document(self._root)
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             what = " ".join(filter(None, [error.problem, error.context]))
             raise _not_yaml(what, mark.line + 1 if mark else 1) from None
         except yaml.reader.ReaderError as error:
-            raise _not_yaml(error.reason, self._text.encode().count(b"\n", 0, error.position) + 1) from None
+            raise _not_yaml(error.reason, self.text.encode().count(b"\n", 0, error.position) + 1) from None
         except (ValueError, LookupError) as error:
             raise _not_yaml(f"a value does not fit its type ({type(error).__name__})", 1) from None
 

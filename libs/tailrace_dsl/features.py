@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticUseDefault
 
 from tailrace_dsl.fields import Shape, Text
@@ -83,7 +84,7 @@ class Avoidance(Switch):
 
 class Features(Shape):
     file_upload: FileUpload = FileUpload()
-    stated_file_upload: Lenient[dict[str, Any]] = Field(default={}, validation_alias="file_upload")
+    stated_file_upload: SkipJsonSchema[Lenient[dict[str, Any]]] = Field(default={}, validation_alias="file_upload")
     sensitive_word_avoidance: Avoidance = Avoidance()
     external_data_tools: list[Switch] = []
     opening_statement: Lenient[Text] = ""

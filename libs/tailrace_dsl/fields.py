@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
 
 
 class Shape(BaseModel):
@@ -42,5 +42,10 @@ def _at_least_two(selector: tuple[str, ...]) -> tuple[str, ...]:
 Text = Annotated[str, BeforeValidator(as_text)]
 
 # An owner (a node id, `sys`, `env` or `conversation`), a name, then keys. One that is too short names nothing.
-Selector = Annotated[tuple[Text, ...], BeforeValidator(_as_list), AfterValidator(_at_least_two)]
+Selector = Annotated[
+    tuple[Text, ...],
+    BeforeValidator(_as_list),
+    AfterValidator(_at_least_two),
+    WithJsonSchema({"type": "array", "items": {"type": "string"}, "format": "selector"}),
+]
 NOTHING = ("", "")

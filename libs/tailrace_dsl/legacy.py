@@ -51,7 +51,7 @@ def _assigner(data: Data) -> Data:
         "input_type": "variable",
         "value": data.get("input_variable_selector"),
     }
-    return data | {"items": [item]}
+    return data | {"version": "2", "items": [item]}
 
 
 def _llm(data: Data) -> Data:

@@ -74,7 +74,7 @@ class _SimpleFile(_File):
 
 def load_app(source: bytes, secret_of: Callable[[str], str | None] | None = None) -> App:
     """Raises InvalidApp. `secret_of` fills the file's placeholders."""
-    document = _unwrap(Document(source))
+    document = read_document(source)
     if secret_of:
         document.value = filled(document.value, secret_of)
     if not isinstance(document.value, dict) or "app" not in document.value:
@@ -140,8 +140,9 @@ def _simple_app(file: _SimpleFile, document: Document) -> App:
     return App(file.app.name, file.app.mode, graph, [], [], file.features, document)
 
 
-def _unwrap(document: Document) -> Document:
+def read_document(source: bytes) -> Document:
     """Dify's export API puts the file in the `data` field of a JSON object, and people save that."""
+    document = Document(source)
     value = document.value
     if isinstance(value, dict) and "app" not in value and isinstance(value.get("data"), str):
         return Document(value["data"].encode())

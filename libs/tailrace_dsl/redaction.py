@@ -7,8 +7,6 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-import yaml
-
 from tailrace_dsl.placeholders import PLACEHOLDER, SHORTEST_SOUGHT, names_in, placeholder, with_texts
 
 _WORDS = (
@@ -131,17 +129,3 @@ def _declared_secret(tool: dict[str, Any]) -> set[str]:
     schemas = tool.get("paramSchemas") or tool.get("schemas")
     described = [one for one in schemas if isinstance(one, dict)] if isinstance(schemas, list) else []
     return {str(one.get("name")) for one in described if one.get("type") == "secret-input"}
-
-
-class _Dumper(yaml.CSafeDumper):
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        # Our loader reads 1e+5 as a number, which PyYAML does not expect.
-        style = "|" if "\n" in text else "'" if re.fullmatch(r"[-\d.]+e[-+]\d+", text) else None
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
-
-
-def as_yaml(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=2**30)

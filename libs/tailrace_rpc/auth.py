@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hmac
 from typing import Any
 
 from grpc.aio import ServicerContext
 
+from tailrace_rpc.passes import stands_for
 from tailrace_rpc.refusals import unauthorized
 
 Context = ServicerContext[Any, Any]
@@ -35,5 +35,5 @@ def token_of(context: Context) -> str:
 
 
 def require_token(context: Context, expected: str) -> None:
-    if not hmac.compare_digest(token_of(context).encode(), expected.encode()):
+    if not stands_for(token_of(context), expected):
         raise unauthorized("The token is not valid.")

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from tailrace_dsl.document import Document
 from tailrace_dsl.placeholders import filled
-from tailrace_dsl.redaction import as_yaml, redacted
+from tailrace_dsl.redaction import redacted
+from tailrace_dsl.writing import write_document
 
 SECRET = "hush0123456789hush012345"
 
@@ -56,4 +57,4 @@ values = st.recursive(texts | st.integers() | st.none(), lambda inner: st.lists(
 @given(st.dictionaries(keys, values))
 def test_an_export_reads_back_as_what_it_was(value):
     clean, secrets = redacted(value)
-    assert filled(Document(as_yaml(clean).encode()).value, secrets.get) == value
+    assert filled(Document(write_document(clean).encode()).value, secrets.get) == value

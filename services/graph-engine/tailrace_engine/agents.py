@@ -40,6 +40,10 @@ class Agents:
         self._stub = AgentServiceStub(peer.channel)
         self._installed = alru_cache(maxsize=1, ttl=2)(self._describe)
 
+    async def manifests(self) -> list[Manifest]:
+        """Raises AioRpcError."""
+        return (await self._describe()).manifests
+
     async def manifest(self, strategy: Need) -> Manifest | None:
         """Raises AioRpcError."""
         provider, _, name = strategy.name.rpartition("/")

@@ -87,6 +87,9 @@ class Catalog:
     async def authenticate(self, api_key: str, version_id: str = "") -> Version:
         """A version of the key's app, by default the current one."""
         app_id, current_id = await self._current_by_key(digest_of(api_key))
+        return await self.version_of(app_id, version_id, current_id)
+
+    async def version_of(self, app_id: str, version_id: str, current_id: str) -> Version:
         if version_id and all(version.id != version_id for version in await self._store.versions(app_id)):
             raise not_found("The app has no such version.")
         return await self.version(version_id or current_id)

@@ -87,12 +87,12 @@ class _Default(Shape):
         return value_types.constant(value, info.data.get("type", "string"))
 
 
-class _Recourse(Shape):
+class StatedRecourse(Shape):
     retry_config: _Retry = _Retry()
     error_strategy: Literal["default-value", "fail-branch", "none", ""] = ""
 
 
-class _Defaults(Shape):
+class Defaults(Shape):
     default_value: list[_Default] = []
 
 
@@ -207,11 +207,11 @@ class _Compiler:
 
 
 def _recourse(node: dsl.Node, may_retry: bool) -> Recourse:
-    stated = _Recourse.model_validate(node.data)
+    stated = StatedRecourse.model_validate(node.data)
     retry = stated.retry_config if may_retry and stated.retry_config.retry_enabled else _Retry()
     recourse = Recourse(retry.max_retries, retry.retry_interval / 1000)
     if stated.error_strategy == "default-value":
-        defaults = {default.key: default.value for default in _Defaults.model_validate(node.data).default_value}
+        defaults = {default.key: default.value for default in Defaults.model_validate(node.data).default_value}
         return recourse._replace(strategy="default-value", defaults=defaults)
     return recourse._replace(strategy="fail-branch") if stated.error_strategy == "fail-branch" else recourse
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tailrace_dsl import App, load_app
 from tailrace_dsl.placeholders import names_in
-from tailrace_dsl.redaction import as_yaml, redacted
+from tailrace_dsl.redaction import redacted
+from tailrace_dsl.writing import write_document
 from tailrace_engine.bindings import KEPT, Binder, Bindings, Bound
 
 
@@ -24,7 +25,7 @@ def export(source: bytes, *bindings: Bindings) -> str:
     known = [secrets for one in bindings for secrets in _known(one)]
     clean = redacted(value, known)
     is_harmless = clean.value == value and redacted(text, known).value == text
-    return text if is_harmless else as_yaml(clean.value)
+    return text if is_harmless else write_document(clean.value)
 
 
 def handed_on(source: bytes, given: Bound) -> Bound:
@@ -52,7 +53,7 @@ def difference(old_source: bytes, bindings: Bindings, new_source: bytes) -> Diff
     if not secrets and json.dumps(old.value) == json.dumps(new.value):  # To Python, 1 is True and keys have no order.
         return None
     known = [*_known(bindings), old.secrets, new.secrets]
-    before, after = (as_yaml(redacted(value, known).value).splitlines(keepends=True) for value in values)
+    before, after = (write_document(redacted(value, known).value).splitlines(keepends=True) for value in values)
     return Difference("".join(list(difflib.unified_diff(before, after))[2:]), secrets)
 
 

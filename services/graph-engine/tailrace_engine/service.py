@@ -7,7 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from tailrace.admin.v1 import cases_pb2 as cases_pb
+from tailrace.admin.v1 import console_pb2 as console_pb
 from tailrace.admin.v1 import knowledge_pb2 as knowledge_keys_pb
+from tailrace.admin.v1 import passes_pb2 as passes_pb
 from tailrace.admin.v1 import runs_pb2 as run_admin_pb
 from tailrace.admin.v1 import service_pb2 as admin_pb
 from tailrace.admin.v1 import tools_pb2 as tool_admin_pb
@@ -25,11 +27,13 @@ from tailrace_engine.agents import Agents
 from tailrace_engine.api.admin import AdminServicer
 from tailrace_engine.api.callers import Callers
 from tailrace_engine.api.cases import CaseServicer
+from tailrace_engine.api.console import ConsoleServicer
 from tailrace_engine.api.description import DescriptionServicer
 from tailrace_engine.api.files import FileServicer
 from tailrace_engine.api.forms import FormServicer
 from tailrace_engine.api.front_ends import front_end_endpoints
 from tailrace_engine.api.knowledge import KnowledgeKeyServicer, KnowledgeServicer
+from tailrace_engine.api.passes import PassServicer
 from tailrace_engine.api.plugins import PluginServicer
 from tailrace_engine.api.relay import RelayServicer
 from tailrace_engine.api.run_admin import RunAdminServicer
@@ -134,6 +138,7 @@ class _Engine:
         self.settings = settings
         self.storage = Storage(settings)
         self.tools = tools
+        self.agents, self.models = agents, models
         ports = {
             "models": models,
             "sandbox": sandbox,
@@ -172,7 +177,11 @@ class _Engine:
             runs, commands, Forks(catalog, runs, starter), Recorder(runs, self.storage, self.stage)
         )
         keys = runs.stores.knowledge_keys
+        admin = AdminServicer(catalog, runs.stores.apps, self.needs, urls, sources)
+        console = ConsoleServicer(catalog, self.needs, starter, self.agents, self.models, admin, self.storage)
         return [
+            Endpoint(console_pb.DESCRIPTOR, console, admin_token),
+            Endpoint(passes_pb.DESCRIPTOR, PassServicer(self.settings, commands, self.storage), token=None),
             Endpoint(knowledge_pb.DESCRIPTOR, KnowledgeServicer(self.tools.peer, keys, admin_token), token=None),
             Endpoint(knowledge_keys_pb.DESCRIPTOR, KnowledgeKeyServicer(keys), admin_token),
             Endpoint(sources_pb.DESCRIPTOR, sources, admin_token),
@@ -192,9 +201,7 @@ class _Engine:
                 service_token,
                 internal=True,
             ),
-            Endpoint(
-                admin_pb.DESCRIPTOR, AdminServicer(catalog, runs.stores.apps, self.needs, urls, sources), admin_token
-            ),
+            Endpoint(admin_pb.DESCRIPTOR, admin, admin_token),
             Endpoint(run_admin_pb.DESCRIPTOR, run_admin, admin_token),
             Endpoint(cases_pb.DESCRIPTOR, CaseServicer(self.stage), admin_token),
         ]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import hmac
-
 from tailrace_engine.api.requests import check_user
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.store.runs import Header
 from tailrace_rpc.auth import Context, token_of
+from tailrace_rpc.passes import stands_for
 from tailrace_rpc.refusals import not_found
 
 
@@ -16,12 +15,12 @@ class Callers:
     def __init__(self, catalog: Catalog, runs: Runs, admin_token: str) -> None:
         self._catalog = catalog
         self._runs = runs
-        self._admin_token = admin_token.encode()
+        self._admin_token = admin_token
 
     async def app_of(self, context: Context) -> str | None:
         """None for the operator."""
         token = token_of(context)
-        return None if hmac.compare_digest(token.encode(), self._admin_token) else await self._catalog.app_of(token)
+        return None if stands_for(token, self._admin_token) else await self._catalog.app_of(token)
 
     async def run_of(self, context: Context, run_id: str, user: str | None) -> Header:
         """A run that the caller may reach. With no user, any of the app's."""

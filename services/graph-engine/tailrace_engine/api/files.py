@@ -35,13 +35,8 @@ class FileServicer:
             async for request in requests:
                 yield request.content
 
-        try:
-            file = await self._storage.put(owner, first.name, first.mime_type, chunks())
-        except FileTooLarge as error:
-            raise invalid(str(error), "file_too_large") from None
-        except StorageUnavailable as error:
-            raise unavailable(str(error)) from None
-        return pb.UploadFileResponse(file=_file(file), end_user_id=await self._end_users.add(*owner))
+        file = await store(self._storage, owner, first.name, first.mime_type, chunks())
+        return pb.UploadFileResponse(file=file, end_user_id=await self._end_users.add(*owner))
 
     async def DownloadFile(self, request: pb.DownloadFileRequest, context: Context) -> None:
         app_id, user = None, None
@@ -57,6 +52,22 @@ class FileServicer:
             raise Refusal(StatusCode.NOT_FOUND, "file_not_found", str(error)) from None
         async for chunk in self._storage.chunks(request.id, app_id, user):
             await context.write(pb.DownloadFileResponse(content=chunk))
+
+
+async def store(
+    storage: Storage, owner: Owner, name: str, mime_type: str, content: bytes | AsyncIterator[bytes]
+) -> pb.File:
+    async def whole(content: bytes) -> AsyncIterator[bytes]:
+        yield content
+
+    try:
+        return _file(
+            await storage.put(owner, name, mime_type, whole(content) if isinstance(content, bytes) else content)
+        )
+    except FileTooLarge as error:
+        raise invalid(str(error), "file_too_large") from None
+    except StorageUnavailable as error:
+        raise unavailable(str(error)) from None
 
 
 def _file(file: File) -> pb.File:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hmac
 from typing import Any
 
 from tailrace.admin.v1 import knowledge_pb2 as pb
@@ -15,6 +14,7 @@ from tailrace_engine.store.apps import KeyRecord
 from tailrace_engine.store.knowledge_keys import KnowledgeKeyStore
 from tailrace_rpc.auth import Context, token_of
 from tailrace_rpc.channels import Peer
+from tailrace_rpc.passes import stands_for
 from tailrace_rpc.refusals import not_found, unauthorized
 
 
@@ -22,11 +22,11 @@ class KnowledgeServicer(Forwarder):
     def __init__(self, peer: Peer, keys: KnowledgeKeyStore, admin_token: str) -> None:
         super().__init__(peer, KnowledgeServiceStub(peer.channel))
         self._keys = keys
-        self._admin_token = admin_token.encode()
+        self._admin_token = admin_token
 
     async def admit(self, context: Context) -> None:
         token = token_of(context)
-        if not (hmac.compare_digest(token.encode(), self._admin_token) or await self._keys.has(token)):
+        if not (stands_for(token, self._admin_token) or await self._keys.has(token)):
             raise unauthorized("This takes a knowledge key. Make one with `tailrace knowledge keys create`.")
 
     async def Operate(self, request: OperateRequest, context: Context) -> Any:
