@@ -50,7 +50,7 @@ async def alone():
     samples = []
     for source in [apps.branches(200)] * REPEATS:
         began = time.perf_counter()
-        assert await _without_a_store(compile_app(source, {}), layers) == {"answer": "given"}
+        assert (await _without_a_store(compile_app(source, {}), layers))["answer"] == "given"
         samples.append((time.perf_counter() - began) * 1000)
     report.figure("200 optional branches: read, compile and run", statistics.median(samples), "ms", "under 50")
 

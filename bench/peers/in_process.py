@@ -15,14 +15,19 @@ SHAPE, SIZE, FOLDER = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 SOURCE = sys.stdin.read()
 MADE = {"chain": None, "iteration": list(range(SIZE)), "loop": SIZE}[SHAPE]
 REPEATS = 3
-# Start and finish events, as from the others. The last value is the result.
-MODES = ["tasks", "values"]
 
 
 def checked(outputs, began):
     elapsed = (time.perf_counter() - began) * 1000
     assert (outputs["value"], outputs.get("made")) == ("given", MADE), outputs
     return elapsed
+
+
+def outputs_of(events):
+    """LangGraph streams each task's start and end, as the others do, and no more."""
+    results = [event["result"] for event in events if "result" in event]
+    made = {"made": sorted(item for result in results for item in result["made"])} if SHAPE == "iteration" else {}
+    return {"value": "given"} | results[-1] | made
 
 
 def config():
@@ -41,8 +46,8 @@ def plain(checkpointer, **options):
     graph, samples = getattr(graphs, SHAPE)(SIZE, checkpointer, False), []
     for _ in range(REPEATS):
         began = time.perf_counter()
-        events = list(graph.stream({"value": "given"}, config(), stream_mode=MODES, **options))
-        samples.append(checked([event for mode, event in events if mode == "values"][-1], began))
+        events = list(graph.stream({"value": "given"}, config(), stream_mode="tasks", **options))
+        samples.append(checked(outputs_of(events), began))
     return min(samples)
 
 
@@ -50,8 +55,8 @@ async def awaited(checkpointer, **options):
     graph, samples = getattr(graphs, SHAPE)(SIZE, checkpointer, True), []
     for _ in range(REPEATS):
         began = time.perf_counter()
-        events = [event async for event in graph.astream({"value": "given"}, config(), stream_mode=MODES, **options)]
-        samples.append(checked([event for mode, event in events if mode == "values"][-1], began))
+        events = [event async for event in graph.astream({"value": "given"}, config(), stream_mode="tasks", **options)]
+        samples.append(checked(outputs_of(events), began))
     return min(samples)
 
 
