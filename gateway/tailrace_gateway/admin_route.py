@@ -12,13 +12,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tailrace_gateway.bodies import json_response, parse_json, read_body, token_of
+from tailrace_gateway.bodies import fields_in, json_response, read_body, token_of
 from tailrace_gateway.openapi import Operation, described
 from tailrace_rpc.auth import bearer
 from tailrace_rpc.messages import as_json
 from tailrace_rpc.refusals import invalid
-
-_objects = msgspec.json.Decoder(dict[str, Any])
 
 
 def admin_route(
@@ -29,7 +27,7 @@ def admin_route(
         body = await read_body(request, request_bytes)
         if hasattr(wanted, "source"):  # The body is a file.
             wanted.source, body = body, b""
-        fields = {**request.query_params, **(parse_json(body, _objects) if body else {}), **request.path_params}
+        fields = {**request.query_params, **fields_in(body), **request.path_params}
         for name in [name for name in fields if hasattr(wanted, f"{name}_json")]:
             fields[f"{name}_json"] = msgspec.json.encode(fields.pop(name)).decode()
         try:

@@ -46,6 +46,14 @@ async def paced(first: Sequence[pb.Event], rest: Responses) -> AsyncGenerator[Se
             yield response.events
 
 
+async def last_event(first: Sequence[pb.Event], rest: Responses) -> pb.Event:
+    events = first
+    async with aclosing(rest):
+        async for response in rest:
+            events = response.events or events
+    return events[-1]
+
+
 def is_last(event: pb.Event) -> bool:
     return event.HasField("run_finished") or event.HasField("run_paused")
 

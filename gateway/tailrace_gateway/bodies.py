@@ -42,6 +42,8 @@ _BY_CODE = {
     StatusCode.UNAVAILABLE: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": 'Bearer realm="api"'}, 503: {"Retry-After": "1"}}
+UNBUFFERED = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+_objects = msgspec.json.Decoder(dict[str, Any])
 
 
 class Error(msgspec.Struct):
@@ -76,8 +78,20 @@ def parse_json(raw: bytes, decoder: msgspec.json.Decoder[T]) -> T:
         raise invalid(f"The body is not JSON: {error}", "bad_request") from None
 
 
+def fields_in(body: bytes) -> dict[str, Any]:
+    return parse_json(body, _objects) if body else {}
+
+
 def json_response(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(msgspec.json.encode(body), status, headers or _HEADERS.get(status), "application/json")
+
+
+def refusal_of(error: Exception) -> Refusal:
+    if isinstance(error, ClientDisconnect):
+        return invalid("The request broke off.", "bad_request")
+    if isinstance(error, AioRpcError):
+        return Refusal.from_error(error)
+    return error if isinstance(error, Refusal) else internal()
 
 
 def status_of(refusal: Refusal) -> int:
@@ -88,11 +102,7 @@ async def error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
         return json_response(Error(code, error.detail, error.status_code), error.status_code, error.headers)
-    if isinstance(error, ClientDisconnect):
-        error = invalid("The request broke off.", "bad_request")
-    elif isinstance(error, AioRpcError):
-        error = Refusal.from_error(error)
-    refusal = error if isinstance(error, Refusal) else internal()
+    refusal = refusal_of(error)
     body = {"code": refusal.reason, "message": refusal.message, "status": status_of(refusal)}
     if refusal.reason == "invalid_app":
         body["problems"] = [as_json(Problem.FromString(detail.value)) for detail in refusal.details]

@@ -14,7 +14,6 @@ from tailrace.admin.v1.runs_pb2_grpc import RunAdminServiceStub
 from tailrace.admin.v1.service_pb2_grpc import AdminServiceStub
 from tailrace.admin.v1.tools_pb2_grpc import ToolAdminServiceStub
 from tailrace.apps.v1.description_pb2_grpc import DescriptionServiceStub
-from tailrace.forms.v1.service_pb2_grpc import FormServiceStub
 from tailrace.relay.v1.service_pb2_grpc import RelayServiceStub
 from tailrace.runs.v1.service_pb2 import FollowRunRequest, FollowRunResponse, StartRunRequest, StartRunResponse
 from tailrace.runs.v1.service_pb2_grpc import RunServiceStub
@@ -45,7 +44,6 @@ class Engine:
         self.files = FileServiceStub(channel)
         self.relay = Relay(RelayServiceStub(channel), service_token, spread)
         self.runs = RunServiceStub(channel)
-        self.forms = FormServiceStub(channel)
         self.run_admin = RunAdminServiceStub(channel)
         self.sources = SourceServiceStub(channel)
         self.plugins = PluginServiceStub(channel)

@@ -18,8 +18,10 @@ from tailrace.admin.v1.knowledge_pb2_grpc import KnowledgeKeyServiceStub
 from tailrace.knowledge.v1 import service_pb2 as pb
 from tailrace.knowledge.v1.service_pb2_grpc import KnowledgeServiceStub
 from tailrace_gateway.admin_route import admin_route
-from tailrace_gateway.bodies import parse_json, read_body, token_of
+from tailrace_gateway.bodies import fields_in, read_body, token_of
 from tailrace_gateway.engine import Engine
+from tailrace_gateway.knowledge_signatures import Signatures
+from tailrace_gateway.openapi import described
 from tailrace_rpc.auth import bearer
 from tailrace_rpc.refusals import invalid
 
@@ -60,15 +62,15 @@ _ROUTES = {
     f"{_SEGMENT}/child_chunks/{{child_chunk_id}}": {"PATCH": "UPDATE_CHILD_CHUNK", "DELETE": "DELETE_CHILD_CHUNK"},
 }
 _REPEATED = ("tag_ids", "status")
-_objects = msgspec.json.Decoder(dict[str, Any])
 
 
 def knowledge_routes(engine: Engine, request_bytes: int) -> list[Route]:
     stub, keys = KnowledgeServiceStub(engine.channel), KnowledgeKeyServiceStub(engine.channel)
-    of_keys = partial(admin_route, request_bytes)
+    of_keys, signatures = partial(admin_route, request_bytes), Signatures(stub)
 
     def route(method: str, path: str, name: str) -> Route:
         operation = pb.Operation.Value(f"OPERATION_{name}")
+        status = 201 if operation == pb.OPERATION_CREATE_FIELD else 200
 
         async def endpoint(request: Request) -> Response:
             metadata = () if operation == pb.OPERATION_FOLLOW_LINK else bearer(token_of(request))
@@ -76,10 +78,10 @@ def knowledge_routes(engine: Engine, request_bytes: int) -> list[Route]:
             wanted = pb.OperateRequest(
                 operation=operation, arguments_json=msgspec.json.encode(arguments).decode(), file=file
             )
-            status = 201 if operation == pb.OPERATION_CREATE_FIELD else 200
             return _response(await stub.Operate(wanted, metadata=metadata), status)
 
-        return Route(path, endpoint, methods=[method])
+        operation_of = partial(signatures.operation, operation, status, path.endswith("file"))
+        return described(Route(path, endpoint, methods=[method]), operation_of)
 
     return [
         *(
@@ -103,7 +105,7 @@ async def _read(request: Request, most_bytes: int, wants_file: bool) -> tuple[di
         raise invalid("Send one file, in the form field 'file'.", "no_file_uploaded")
     query = request.query_params
     listed = {name: query.getlist(name) if name in _REPEATED else value for name, value in query.items() if value}
-    return {**listed, **(parse_json(body, _objects) if body else {}), **request.path_params}, file
+    return {**listed, **fields_in(body), **request.path_params}, file
 
 
 async def _read_form(request: Request, body: bytes) -> tuple[bytes, pb.File | None]:

@@ -57,6 +57,7 @@ class Measured:
 
 def metrics_route(settings: Settings) -> Route:
     async def metrics(request: Request) -> Response:
+        """Gives the metrics of every service, for Prometheus."""
         if (folder := scraping.shared_folder(settings)) is None:
             raise not_found("These services run apart. Set metrics_port, and scrape each by itself.")
         given, tokens = token_of(request).encode(), (settings.secret("metrics_token"), settings.secret("admin_token"))

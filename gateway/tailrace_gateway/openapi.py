@@ -5,22 +5,30 @@ Every route is listed, with the first line of its endpoint's docstring. `describ
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+from async_lru import alru_cache
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.routing import Route
 
 from tailrace_gateway.bodies import Error, json_response
 from tailrace_gateway.records import Json
 from tailrace_gateway.schemas import Schemas
 
 JSON = "application/json"
-_KEYS = {"/v1/": "api_key", "/admin/": "admin_token"}
+# The first that fits a path is what it takes.
+_KEYS = {
+    "/v1/datasets": "knowledge_key",
+    "/v1/": "api_key",
+    "/tailrace.": "api_key",
+    "/admin/v1/review": "form_pass",
+    "/admin/": "admin_token",
+    "/metrics": "metrics_token",
+}
 
 
 class Operation(NamedTuple):
@@ -33,29 +41,33 @@ class Operation(NamedTuple):
     status: int = 200
     takes_as: str = JSON
     gives_as: tuple[str, ...] = (JSON,)
+    refuses: Any = Error
 
 
-def described(route: Route, operation: Operation) -> Route:
+def described(route: Route, operation: Operation | Callable[[], Awaitable[Operation]]) -> Route:
+    """A function is for what only another service knows."""
     vars(route)["operation"] = operation
     return route
 
 
-def openapi_route(routes: Sequence[BaseRoute]) -> Route:
+def openapi_route(routes: Sequence[Route]) -> Route:
     """The routes are read at the first request."""
-    document = cache(lambda: _document(routes))
+    document = alru_cache(partial(_document, routes))
 
     async def openapi(request: Request) -> Response:
         """Gives this document."""
-        return json_response(document())
+        return json_response(await document())
 
     return Route("/openapi.json", openapi)
 
 
-def _document(routes: Iterable[BaseRoute]) -> Json:
+async def _document(routes: Sequence[Route]) -> Json:
     schemas, paths = Schemas(), dict[str, Json]()
-    for path, route in _listed(routes, ""):
-        for method in sorted((route.methods or {"GET", "POST", "DELETE"}) - {"HEAD"}):
-            paths.setdefault(path, {})[method.lower()] = _operation(method, path, route, schemas)
+    for route in (route for route in routes if route.include_in_schema):
+        stated: Any = getattr(route, "operation", Operation(gives_as=()))
+        stated = await stated() if callable(stated) else stated
+        for method in sorted({*(route.methods or ())} - {"HEAD"}):
+            paths.setdefault(route.path_format, {})[method.lower()] = _operation(method, route, stated, schemas)
     bearer = {"type": "http", "scheme": "bearer"}
     return {
         "openapi": "3.1.0",
@@ -65,35 +77,19 @@ def _document(routes: Iterable[BaseRoute]) -> Json:
     }
 
 
-def _listed(routes: Iterable[BaseRoute], prefix: str) -> Iterator[tuple[str, Route]]:
-    for route in routes:
-        if isinstance(route, Mount):
-            yield from _listed(route.routes, prefix + route.path)
-        elif isinstance(route, Route) and route.include_in_schema:
-            yield prefix + route.path_format, route
-
-
-def _summary(endpoint: Any) -> str:
-    if isinstance(endpoint, partial):  # It may wrap the real one.
-        return _summary(next(filter(inspect.isroutine, endpoint.args), endpoint.func))
-    name = getattr(endpoint, "__name__", type(endpoint).__name__).replace("_", " ").strip().capitalize()
-    return (endpoint.__doc__ or name).partition("\n")[0]
-
-
-def _operation(method: str, path: str, route: Route, schemas: Schemas) -> Json:
-    stated: Operation = getattr(route, "operation", Operation(gives_as=()))
+def _operation(method: str, route: Route, stated: Operation, schemas: Schemas) -> Json:
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in route.param_convertors
     ]
     content = {kind: {"schema": schemas.of(stated.gives)} if kind == JSON else {} for kind in stated.gives_as}
     operation = {
-        "summary": stated.summary or _summary(route.endpoint),
-        "tags": [path.split("/")[1]],
-        "security": [{key: []} for prefix, key in _KEYS.items() if path.startswith(prefix)],
+        "summary": stated.summary or (route.endpoint.__doc__ or "").partition("\n")[0],
+        "tags": [route.path.split("/")[1]],
+        "security": [{key: []} for prefix, key in _KEYS.items() if route.path.startswith(prefix)][:1],
         "parameters": parameters,
         "responses": {
             str(stated.status): {"description": "Done.", "content": content},
-            "default": {"description": "Refused.", "content": {JSON: {"schema": schemas.of(Error)}}},
+            "default": {"description": "Refused.", "content": {JSON: {"schema": schemas.of(stated.refuses)}}},
         },
     }
     taken = schemas.without(stated.takes, route.param_convertors) if stated.takes else {}

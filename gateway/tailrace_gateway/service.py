@@ -17,17 +17,23 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from tailrace_gateway.admin_api import admin_routes
+from tailrace_gateway.audio_api import AudioApi
 from tailrace_gateway.bodies import ERROR_HANDLERS, json_response
 from tailrace_gateway.console_api import console_routes
 from tailrace_gateway.console_pages import console_pages
+from tailrace_gateway.conversation_api import ConversationApi
 from tailrace_gateway.engine import Engine
 from tailrace_gateway.file_api import FileApi
+from tailrace_gateway.form_api import FormApi
 from tailrace_gateway.grpc_web import grpc_web_routes
 from tailrace_gateway.knowledge_api import knowledge_routes
+from tailrace_gateway.log_api import LogApi
 from tailrace_gateway.mcp.routes import McpApi
+from tailrace_gateway.message_api import MessageApi
 from tailrace_gateway.metrics import Measured, metrics_route
 from tailrace_gateway.openai.routes import OpenAiApi
 from tailrace_gateway.openapi import openapi_route
+from tailrace_gateway.profile_api import ProfileApi
 from tailrace_gateway.service_api import ServiceApi
 from tailrace_gateway.tracing import Traced
 from tailrace_gateway.unserved import UNSERVED
@@ -95,15 +101,19 @@ def _application(engine: Engine, settings: Settings) -> ASGIApp:
 
 def routes_of(engine: Engine, settings: Settings) -> list[Route]:
     async def healthz(request: Request) -> Response:
+        """Says that the gateway is running."""
         return json_response({"status": "ok"})
 
     async def readyz(request: Request) -> Response:
+        """Says whether every service is ready."""
         if not await is_ready(engine.channel):
             raise unavailable("A service is not ready.")
         return json_response({"status": "ready"})
 
+    front_ends = FormApi, ConversationApi, MessageApi, LogApi, ProfileApi, AudioApi
     routes = [
         *ServiceApi(engine, settings.limits.request_bytes).routes,
+        *(route for api in front_ends for route in api(engine.channel, settings.limits.request_bytes).routes),
         *FileApi(engine, settings.limits.file_bytes).routes,
         *OpenAiApi(engine, settings.limits.request_bytes).routes,
         *McpApi(engine, settings.limits.request_bytes).routes,

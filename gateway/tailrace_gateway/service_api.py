@@ -1,10 +1,9 @@
-"""/v1: the runs and forms of Dify's Service API, and the list of its other parts."""
+"""/v1: the runs of Dify's Service API."""
 
 from __future__ import annotations
 
 import uuid
 from collections.abc import Callable
-from contextlib import aclosing
 from functools import partial
 from typing import Any, Literal
 
@@ -16,19 +15,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tailrace.forms.v1.service_pb2 import GetFormRequest, SubmitFormRequest
 from tailrace.runs.v1 import events_pb2 as events_pb
 from tailrace.runs.v1.service_pb2 import FollowRunRequest, GetRunRequest, StartRunRequest, StopRunRequest
-from tailrace_gateway.audio_api import AudioApi
+from tailrace_gateway.answers import last_event
 from tailrace_gateway.bodies import json_response, parse_json, read_body, token_of
-from tailrace_gateway.conversation_api import ConversationApi
 from tailrace_gateway.dialect import Dialect
 from tailrace_gateway.engine import Engine
-from tailrace_gateway.log_api import LogApi
-from tailrace_gateway.message_api import MessageApi
 from tailrace_gateway.openapi import JSON, Operation, described
-from tailrace_gateway.profile_api import ProfileApi
-from tailrace_gateway.records import form_definition
 from tailrace_gateway.sse import EventStream
 from tailrace_gateway.typed_route import Done, FromUser, converted, query_of
 from tailrace_rpc.auth import bearer
@@ -51,18 +44,8 @@ class _Following(FromUser):
     include_state_snapshot: bool = False
 
 
-class _FormBody(FromUser):
-    action: str
-    inputs: Any = msgspec.field(default_factory=dict)
-
-
-_bodies, _run_bodies, _form_bodies = (
-    msgspec.json.Decoder(FromUser),
-    msgspec.json.Decoder(_RunBody),
-    msgspec.json.Decoder(_FormBody),
-)
+_bodies, _run_bodies = msgspec.json.Decoder(FromUser), msgspec.json.Decoder(_RunBody)
 _SSE = "text/event-stream"
-_OTHERS = ConversationApi, MessageApi, LogApi, ProfileApi, AudioApi
 
 
 class ServiceApi:
@@ -83,9 +66,6 @@ class ServiceApi:
             _route("POST", "/workflows/tasks/{run_id}/stop", self.stop_run, stop),
             _route("POST", "/chat-messages/{run_id}/stop", self.stop_run, stop),
             _route("POST", "/completion-messages/{run_id}/stop", self.stop_run, stop),
-            _route("GET", "/form/human_input/{token}", self.get_form, Operation()),
-            _route("POST", "/form/human_input/{token}", self.submit_form, Operation(takes=_FormBody)),
-            *(route for api in _OTHERS for route in api(engine.channel, request_bytes).routes),
         ]
 
     async def run(self, kind: events_pb.AppKind.ValueType, request: Request) -> Response:
@@ -104,16 +84,14 @@ class ServiceApi:
             result_only=in_background or body.response_mode != "streaming",
         )
         responses = self._engine.start(api_key, wanted)
-        first = last = await anext(responses)
+        first = await anext(responses)
         if not wanted.result_only:
             return EventStream(first, responses)
-        async with aclosing(responses):
-            if in_background:
-                headers = {"Location": f"/v1/workflows/run/{first.run.id}", "Preference-Applied": "respond-async"}
-                return json_response(Dialect(first.run).accepted(), 202, headers)
-            async for response in responses:
-                last = response if response.events else last
-        return _result(first.run, last.events[-1])
+        if not in_background:
+            return _result(first.run, await last_event(first.events, responses))
+        await responses.aclose()
+        headers = {"Location": f"/v1/workflows/run/{first.run.id}", "Preference-Applied": "respond-async"}
+        return json_response(Dialect(first.run).accepted(), 202, headers)
 
     async def get_run(self, request: Request) -> Response:
         """Says how a run stands."""
@@ -146,27 +124,6 @@ class ServiceApi:
             if error.code() is not StatusCode.NOT_FOUND:  # To Dify's clients, that is no error.
                 raise
         return json_response(Done())
-
-    async def get_form(self, request: Request) -> Response:
-        """Gives a form that is open."""
-        wanted = GetFormRequest(token=request.path_params["token"])
-        form = (await self._engine.forms.GetForm(wanted, metadata=bearer(token_of(request)))).form
-        return json_response(form_definition(form) | {"user_actions": Raw(form.actions_json)})
-
-    async def submit_form(self, request: Request) -> Response:
-        """Answers a form."""
-        metadata, body = (
-            bearer(token_of(request)),
-            parse_json(await read_body(request, self._request_bytes), _form_bodies),
-        )
-        answer = SubmitFormRequest(
-            token=request.path_params["token"],
-            user=body.user_name,
-            action=body.action,
-            inputs_json=msgspec.json.encode(body.inputs).decode(),
-        )
-        await self._engine.forms.SubmitForm(answer, metadata=metadata)
-        return json_response({})
 
 
 def _route(method: str, path: str, endpoint: Callable[..., Any], operation: Operation) -> Route:

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from tailrace_gateway.bodies import json_response, parse_json, read_body, token_of
+from tailrace_gateway.bodies import fields_in, json_response, read_body, token_of
 from tailrace_gateway.openapi import Operation, described
 from tailrace_rpc.auth import Metadata, bearer
 from tailrace_rpc.refusals import invalid
@@ -21,8 +21,6 @@ T = TypeVar("T")
 
 Limit = Annotated[int, Meta(ge=1, le=100)]
 PageNumber = Annotated[int, Meta(ge=1, le=99_999)]
-
-_objects = msgspec.json.Decoder(dict[str, Any])
 
 
 class FromUser(Struct, kw_only=True):
@@ -51,7 +49,7 @@ def typed_route(
 
     async def endpoint(request: Request) -> Response:
         metadata, body = bearer(token_of(request)), await read_body(request, request_bytes)
-        fields = query_of(request) | (parse_json(body, _objects) if body else {}) | request.path_params
+        fields = query_of(request) | fields_in(body) | request.path_params
         given = await handler(converted(fields, hints["asked"]), metadata)
         return Response(status_code=204) if given is None else json_response(given)
 

@@ -15,6 +15,7 @@ from tailrace_rpc.auth import bearer
 
 def webhook_route(engine: Engine, request_bytes: int) -> Route:
     async def fire(request: Request) -> Response:
+        """Starts a run at a webhook trigger."""
         received = FireWebhookRequest(
             token=request.path_params["token"],
             method=request.method,

@@ -18,12 +18,17 @@ _CREDENTIAL = re.compile(rf"(?:{_WORDS})$", re.IGNORECASE)
 _PARAMETER = re.compile(rf"(?:{_WORDS}|(?<![a-z])(?:key|auth|sig|sign))$", re.IGNORECASE)
 _TOOL_SETTINGS = ("tool_parameters", "tool_configurations", "settings", "parameters", "credentials")
 _PAIR = re.compile(r"^(?P<name>[^:\n]*+):[ \t]*+(?P<value>[^\r\n]+)", re.MULTILINE)
+_OPAQUE = r"(?=[a-z+/-]{0,15}\d)[a-z0-9+/_-]{16,}+=*+"
 _IN_ANY_TEXT = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"://[^\s/:@]*+:(?P<value>[^\s/@]++)@",
         rf"[?&](?P<name>[\w-]{{0,30}}(?:{_WORDS})|key|auth|sig|sign)=(?P<value>[\w.~%+/=-]++)",
         rf"""(?P<name>{_WORDS})["']?\s*+[:=]\s*+["'](?:bearer |basic )?(?P<value>[\w.~%+/=:!@#$*^&-]{{8,}}+)["']""",
+        # With no quotes, or as a default, a value must not read as a word or as code.
+        rf"""(?<!\[\[)(?P<name>{_WORDS})(?:: str|["'])?\s*+[:=,]\s*+["']?(?P<value>{_OPAQUE})(?![.(\[])""",
+        r"/bot(?P<value>\d{6,}+:[\w-]{16,}+)",
+        r"PRIVATE KEY-----\s++(?P<value>[\w+/=\s]{16,}+)-----END",
         r"\bbearer (?P<value>[\w.~+/=-]{16,}+)",
         r"\b(?P<value>(?:sk-|ghp_|github_pat_|xox[abp]-|AIza)[\w-]{20,}+|(?:app|dataset)-[a-z0-9]{24,}+)",
         r"(?:hooks\.slack\.com/services|/api/webhooks|/bot/v2/hook)/(?P<value>[\w/-]{16,}+)",

@@ -28,8 +28,10 @@ from tests.support.apps import (
     variable,
 )
 from tests.support.cases import changes, run_case, told
+from tests.support.knowledge import Datasets
+from tests.support.mcp_web import McpWeb
 from tests.support.model import refuse
-from tests.support.server import USER, eventually, until
+from tests.support.server import ADMIN_TOKEN, USER, eventually, until
 from tests.support.web import Web
 
 
@@ -224,3 +226,37 @@ def test_an_option_is_no_credential_and_a_password_is(server):
         {"token": "ethereum", "password": "******"},
         {"was": "******"},
     )
+
+
+def test_a_transcript_that_the_caller_kept_is_the_history(server, model):
+    source = chat(start(), llm("{{#sys.query#}}", memory={"window": {"enabled": False}}), answer("{{#llm.text#}}"))
+    said = [{"role": role, "content": text} for role, text in [("user", "Hi"), ("assistant", "Hello"), ("user", "Bye")]]
+    done = server.http.post("/v1/chat/completions", json={"messages": said}, headers=server.add(source).headers).json()
+    case = yaml.safe_load(replayed(server, source, done["id"].removeprefix("chatcmpl-")))
+    assert case.get("history") == [{"query": "Hi", "answer": "Hello"}]
+
+
+def test_retrieval_mcp_tools_and_child_apps_are_recorded_and_never_called(server, model):
+    base = Datasets(server, ADMIN_TOKEN).base({"tea": "Tea is green."}, indexing_technique="economy")
+    child, remote = f"{base.name} child", f"{base.name} mcp"
+    source = app(
+        start(q="text-input"),
+        node("find", "knowledge-retrieval", dataset_ids=[base.name], query_variable_selector=["start", "q"]),
+        tool_node(remote, "echo", id="remote", provider_type="mcp", text="{{#start.q#}}"),
+        tool_node(child, "any", id="child", provider_type="workflow"),
+        end(found="find.result", echoed="remote.text", word="child.word"),
+    )
+    with McpWeb() as web:
+        server.put_source(remote, "mcp", url=f"{web.url}/mcp")
+        server.put_source(child, "app", app(start(), llm("Oolong"), end(word="llm.text")))
+        events = server.add(source).run(inputs={"q": "tea"})
+        assert events.outputs["word"] == "Oolong"
+        case = yaml.safe_load(replayed(server, source, events.run_id))
+        assert case["expect"]["outputs"] == events.outputs
+        del case["recorded"]
+        assert told(run_case(server, source, case)) == ""
+        for name in "find", "remote", "child":
+            others = {one: reply for one, reply in case["replies"].items() if one != name}
+            assert f"node {name} has no reply" in told(run_case(server, source, case | {"replies": others}))
+        assert (len(web.script.calls("echo")), len(model.requests)) == (1, 1)
+        server.admin("DELETE", f"/tools/{remote}")

@@ -28,6 +28,7 @@ from tests.support.apps import (
     variable,
 )
 from tests.support.cases import run_case, told
+from tests.support.front import keywords
 from tests.support.web import Web
 
 CLASSES = [{"id": "1", "name": "Other"}, {"id": "2", "name": "Tea"}]
@@ -231,3 +232,13 @@ def test_what_is_written_is_read_back_and_matches(value):
     read = Document((as_yaml({"value": value}) + "next: 1\n").encode(), strict=True).value["value"]
     assert read == value
     assert matches(read, value)
+
+
+def test_an_answer_is_what_moderation_leaves_of_it(server):
+    bot = chat(start(), llm("Hi"), answer("{{#llm.text#}}"), features=keywords("plutonium"))
+
+    def findings(query, reply, expected):
+        return told(run_case(server, bot, {"query": query, "replies": {"llm": reply}, "expect": {"answer": expected}}))
+
+    assert "Withheld." in findings("Hi", "Take plutonium.", "Take plutonium.")
+    assert findings("Plutonium?", "Never asked.", "Ask nicely.") == ""

@@ -89,7 +89,9 @@ def test_a_deadline_ends_the_call_and_not_the_run(server, channel, model):
     assert [prompt[-1][1] for prompt in model.prompts] == ["first", "kept", "last"]
 
 
-@pytest.mark.parametrize("body", [b"", b"{}", b'{"user": "u"}', framing.frame(b"", 1), framing.frame(b"") * 2])
+@pytest.mark.parametrize(
+    "body", [b"", b"{}", b'{"user": "u"}', framing.frame(b"", 1), framing.frame(b"") * 2, framing.frame(b"\xff")]
+)
 def test_grpc_web_refuses_what_is_not_one_message(server, body):
     response = server.http.post(
         "/tailrace.runs.v1.RunService/GetRun", content=body, headers={"Authorization": "Bearer k"}

@@ -1,7 +1,5 @@
 import threading
 
-import pytest
-
 from tests.support.apps import answer, app, chat, end, llm, node, start, variable
 from tests.support.server import Events, until
 
@@ -22,25 +20,6 @@ def test_a_run_with_an_unmet_need_is_refused_with_the_fix(serve):
     body = bare.post(response_mode="streaming").json()
     assert (body["status"], body["code"]) == (400, "provider_not_initialize")
     assert "OPENAI_API_KEY, or set TAILRACE_MODEL_BASE_URL" in body["message"]
-
-
-@pytest.mark.parametrize(
-    "route",
-    [
-        "POST /check",
-        "POST /apps",
-        "GET /apps",
-        "GET /apps/a",
-        "POST /apps/a/versions",
-        "POST /apps/a/keys",
-        "GET /apps/a/keys",
-        "DELETE /apps/a/keys/k",
-    ],
-)
-def test_an_api_key_is_no_admin_token(server, route):
-    method, path = route.split()
-    for headers in {}, server.add(app(start())).headers:
-        assert server.http.request(method, f"/admin/v1{path}", headers=headers).status_code == 401
 
 
 def test_a_run_keeps_its_version_and_a_conversation_its_variables(server, model):

@@ -12,6 +12,8 @@ def test_one_app_cannot_take_all_the_room_or_pass_its_rate(serve, model):
     assert [reply.status_code for reply in replies] == [200, 200, 429]
     assert 1 < int(replies[2].headers["Retry-After"]) <= 60
     assert "quota.runs_per_minute" in replies[2].json()["message"]
+    said = {"messages": [{"role": "user", "content": "Hi"}]}
+    assert "Retry-After" in server.http.post("/v1/chat/completions", json=said, headers=slow.headers).headers
 
     model.script(*[[held]] * 4)
     greedy, second, third = (server.add(app(start(), llm("x"), end())) for _ in range(3))

@@ -115,3 +115,9 @@ def test_bad_uploads(serve):
     workflow.headers = {"Authorization": "Bearer wrong"}
     assert upload(workflow, "a.txt", b"x").status_code == 401
     assert not list(server.data_dir.glob("files/*"))
+
+
+def test_a_long_upload_that_is_refused_at_once_is_told_why(server):
+    """gRPC's client may lose a status that arrives while it is writing."""
+    file, headers = {"file": ("a.txt", b"x" * 8_000_000)}, {"Authorization": "Bearer wrong"}
+    assert {server.http.post("/v1/files/upload", files=file, headers=headers).status_code for _ in range(20)} == {401}

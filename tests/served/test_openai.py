@@ -177,3 +177,26 @@ def test_a_caller_that_leaves_stops_nothing(server, model):
         run_id = next(stream).id.removeprefix("chatcmpl-")
     gate.set()
     assert ask.app.follow(run_id, user="openai").text == "Hello"
+
+
+def test_callers_who_say_the_same_do_not_get_each_others_variables(server, model):
+    keeping = assigner(("conversation.codes", "append", ("llm", "text")))
+    nodes = start(), llm("Known: {{#conversation.codes#}}"), keeping, answer("Noted.")
+    ask = asker(server, chat(*nodes, conversation_variables=[variable("codes", "array[string]", [])]))
+    model.script(["ada's code"], ["bo's code"])
+    ask("Hi"), ask("Hi"), ask("Hi", "Noted.", "And mine?")
+    assert "code" not in str(model.prompts[2])
+
+
+@pytest.mark.parametrize("owner", ["sys.files", "start.papers"])
+def test_variables_that_came_of_a_file_go_only_to_a_transcript_with_that_file(server, owner):
+    keeping = assigner(("conversation.papers", "extend", tuple(owner.split("."))))
+    nodes = start(papers="file-list"), answer("Have: {{#conversation.papers#}}"), keeping
+    features = {"file_upload": {"enabled": owner == "sys.files"}}
+    kept = [variable("papers", "array[file]", [])]
+    ask = asker(server, chat(*nodes, conversation_variables=kept, features=features))
+    file = {"filename": "payslip.txt", "file_data": base64.b64encode(b"1,000").decode()}
+    shown = [{"type": "text", "text": "Keep it"}, {"type": "file", "file": file}]
+    first = text(ask(shown))
+    assert "payslip" in text(ask(shown, first, "Show it"))
+    assert "payslip" not in text(ask("Keep it", first, "Show it"))

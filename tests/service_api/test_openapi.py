@@ -51,6 +51,19 @@ def test_it_describes_real_requests_and_responses(server, document):
     assert asked == {"conversation_id": True, "first_id": False, "limit": False, "user": False}
 
 
+def test_it_describes_knowledge_bases_openai_and_mcp(server, document):
+    def takes(path):
+        return document["paths"][path]["post"]["requestBody"]["content"]["application/json"]["schema"]
+
+    required = {"/v1/datasets/{dataset_id}/retrieve": "query", "/v1/chat/completions": "messages", "/v1/mcp": "method"}
+    assert all(name in takes(path)["required"] for path, name in required.items())
+    with pytest.raises(jsonschema.ValidationError, match="not of type 'integer'"):
+        jsonschema.validate({"name": "a", "retrieval_model": {"top_k": "many"}}, takes("/v1/datasets"))
+    deleting = document["paths"]["/v1/datasets/{dataset_id}"]["delete"]
+    assert (deleting["security"], list(deleting["responses"])) == ([{"knowledge_key": []}], ["204", "default"])
+    assert all(one["summary"] for operations in document["paths"].values() for one in operations.values())
+
+
 def test_what_is_left_out_answers_501(server):
     front = Front(server.add(chat(start(), answer("."))))
     for method, path in ("GET", "/apps/annotations"), ("POST", "/datasets/a/pipeline/run"), ("GET", "/workspaces/a"):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 import msgspec
+from msgspec import Struct
 
 from tailrace.apps.v1.description_pb2 import DescribeAppResponse
 from tailrace.runs.v1 import events_pb2 as pb
@@ -19,7 +20,21 @@ Json = dict[str, Any]
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
-def error_of(refusal: Refusal) -> Json:
+class OpenAiError(TypedDict):
+    error: dict[Literal["message", "type", "param", "code"], str | None]
+
+
+class ChatCompletion(Struct, omit_defaults=True):
+    id: str
+    object: str
+    created: int
+    model: str
+    choices: list[Json]
+    usage: dict[str, int]
+    conversation_id: str = ""
+
+
+def error_of(refusal: Refusal) -> OpenAiError:
     status = status_of(refusal)
     kind = _TYPES.get(status, "server_error" if status >= 500 else "invalid_request_error")
     code = "invalid_api_key" if status == 401 else refusal.reason
@@ -36,12 +51,13 @@ class Completion:
         # Any other workflow's answer is JSON, which is known only at its end.
         self._streams = not self._is_workflow or len(app.outputs) == 1
         self._sent: list[str] = []
+        self._is_filtered = False
 
-    def whole(self, last: pb.Event) -> Json:
+    def whole(self, last: pb.Event) -> ChatCompletion:
         """Raises Refusal."""
         message = {"role": "assistant", "content": text_of(self._run, outputs_of(self._run, last)), "refusal": None}
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
-        return {**self._head, "object": "chat.completion", "choices": [choice], "usage": _usage(last)}
+        return ChatCompletion(**self._head, object="chat.completion", choices=[choice], usage=_usage(last))
 
     async def stream(self, batches: AsyncGenerator[Sequence[pb.Event]], with_usage: bool) -> AsyncGenerator[bytes]:
         frames = [self._delta({"role": "assistant", "content": ""})]
@@ -64,16 +80,24 @@ class Completion:
             elif event.HasField("text_replaced") and (self._sent or not self._is_workflow):
                 if is_last(events[-1]):
                     outputs_of(self._run, events[-1])  # A failure is the better reason.
-                yield from self._up_to(event.text_replaced.text)
+                yield from self._replace(event.text_replaced)
             elif is_last(event):
-                yield from self._up_to(text_of(self._run, outputs_of(self._run, event)))
-                yield self._delta({}, "stop")
+                answer = text_of(self._run, outputs_of(self._run, event))
+                yield from () if self._is_filtered else self._up_to(answer)
+                yield self._delta({}, "content_filter" if self._is_filtered else "stop")
                 if with_usage:
                     yield self._chunk(choices=[], usage=_usage(event))
                 yield b"data: [DONE]\n\n"
 
     def _is_answer(self, chunk: pb.TextChunk) -> bool:
         return self._streams and (not self._is_workflow or chunk.selector[1:] == ["text"])
+
+    def _replace(self, replaced: pb.TextReplaced) -> Iterator[bytes]:
+        """What was sent before a keyword is clean, so the preset response may follow it."""
+        self._is_filtered = replaced.moderated
+        if replaced.moderated and self._sent:
+            return self._more(f"\n\n{replaced.text}")
+        return self._up_to(replaced.text)
 
     def _up_to(self, text: str) -> Iterator[bytes]:
         if not text.startswith(sent := "".join(self._sent)):
@@ -98,5 +122,5 @@ def _usage(last: pb.Event) -> Json:
     return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
 
 
-def _frame(body: Json) -> bytes:
+def _frame(body: object) -> bytes:
     return b"data: %s\n\n" % msgspec.json.encode(body)

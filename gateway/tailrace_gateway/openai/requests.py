@@ -103,7 +103,11 @@ class Translator:
             request.query = query or " " * bool(files)
         elif not self._put_text(query):
             request.query = query
-        if files and not self._put_files(files):
+        if name := self._file_input():  # A chat's inputs last, so a turn that has no files keeps the latest.
+            latest = next((turn.asked for turn in reversed(earlier) if is_chat and _attached(turn.asked)), [])
+            if given := files or await self._files(latest):
+                self._inputs[name] = given
+        elif files:
             request.files_json = _encode(files)
         request.inputs_json = _encode(self._inputs)
         if is_chat and (earlier or not body.conversation_id):
@@ -125,7 +129,7 @@ class Translator:
                 turns[-1].answered.extend(part for part in message.parts if part.text)
         if not turns or turns[-1].answered:
             raise invalid("The last of the messages must be the user's.")
-        if sum(part.type not in ("text", "refusal") for turn in turns for part in turn.asked) > _MOST_FILES:
+        if sum(len(_attached(turn.asked)) for turn in turns) > _MOST_FILES:
             raise invalid(f"The messages have more than {_MOST_FILES} files.")
         return turns
 
@@ -137,20 +141,18 @@ class Translator:
             self._inputs[min(free, key=lambda one: (one.name != "query", not one.required)).name] = text
         return bool(free)
 
-    def _put_files(self, files: list[Json]) -> bool:
-        """In an input, unless the app is a chat that takes them with its messages and requires none."""
+    def _file_input(self) -> str:
+        """Empty if the app has none, or is a chat that takes files with its messages and requires no other."""
         free = list(self._free("file", "file-list"))
         if self._app.kind == APP_KIND_CHAT and self._app.takes_files:
             free = [one for one in free if one.required]
-        if free:
-            self._inputs[min(free, key=lambda one: not one.required).name] = files
-        return bool(free)
+        return min(free, key=lambda one: not one.required).name if free else ""
 
     def _free(self, *types: str) -> Iterator[DescribedInput]:
         return (one for one in self._app.inputs if one.type in types and one.name not in self._inputs)
 
     async def _files(self, parts: list[_Part]) -> list[Json]:
-        return [await self._file(part) for part in parts if part.type not in ("text", "refusal")]
+        return [await self._file(part) for part in _attached(parts)]
 
     async def _file(self, part: _Part) -> Json:
         match part:
@@ -177,6 +179,10 @@ class Translator:
 
         uploaded = await self._engine.files.UploadFile(pieces(), metadata=bearer(self._api_key))
         return {"upload_file_id": uploaded.file.id}
+
+
+def _attached(parts: list[_Part]) -> list[_Part]:
+    return [part for part in parts if part.type not in ("text", "refusal")]
 
 
 def _text(parts: list[_Part]) -> str:

@@ -11,6 +11,7 @@ from tailrace_dsl.placeholders import names_in
 from tailrace_dsl.redaction import redacted
 from tailrace_dsl.writing import write_document
 from tailrace_engine.bindings import KEPT, Binder, Bindings, Bound
+from tailrace_engine.store.apps import Stored
 
 
 class Difference(NamedTuple):
@@ -19,10 +20,11 @@ class Difference(NamedTuple):
     """The names of those with a new value."""
 
 
-def export(source: bytes, *bindings: Bindings) -> str:
+def export(version: Stored, current: Stored) -> str:
     """A file that holds no secret is given as it was written. Any other loses its comments, which might hold one."""
-    value, text = load_app(source).document.value, source.decode("utf-8-sig")
-    known = [secrets for one in bindings for secrets in _known(one)]
+    value, text = load_app(version.source).document.value, version.source.decode("utf-8-sig")
+    # What is a secret now may have been plain then.
+    known = [*_known(version.bindings), *_known(current.bindings), _written_in(current.source)]
     clean = redacted(value, known)
     is_harmless = clean.value == value and redacted(text, known).value == text
     return text if is_harmless else write_document(clean.value)
@@ -30,7 +32,7 @@ def export(source: bytes, *bindings: Bindings) -> str:
 
 def handed_on(source: bytes, given: Bound) -> Bound:
     """The bindings for the version after this one, which may be an export of it, or of any before it."""
-    kept = given.get(KEPT, {}) | redacted(load_app(source).document.value).secrets
+    kept = given.get(KEPT, {}) | _written_in(source)
     return given | {KEPT: kept} if kept else given
 
 
@@ -55,6 +57,10 @@ def difference(old_source: bytes, bindings: Bindings, new_source: bytes) -> Diff
     known = [*_known(bindings), old.secrets, new.secrets]
     before, after = (write_document(redacted(value, known).value).splitlines(keepends=True) for value in values)
     return Difference("".join(list(difflib.unified_diff(before, after))[2:]), secrets)
+
+
+def _written_in(source: bytes) -> dict[str, str]:
+    return redacted(load_app(source).document.value).secrets
 
 
 def _known(bindings: Bindings) -> list[dict[str, str]]:

@@ -42,6 +42,11 @@ class KnowledgeServiceStub:
                 request_serializer=tailrace_dot_knowledge_dot_v1_dot_service__pb2.OperateRequest.SerializeToString,
                 response_deserializer=tailrace_dot_knowledge_dot_v1_dot_service__pb2.OperateResponse.FromString,
                 _registered_method=True)
+        self.DescribeOperations = channel.unary_unary(
+                '/tailrace.knowledge.v1.KnowledgeService/DescribeOperations',
+                request_serializer=tailrace_dot_knowledge_dot_v1_dot_service__pb2.DescribeOperationsRequest.SerializeToString,
+                response_deserializer=tailrace_dot_knowledge_dot_v1_dot_service__pb2.DescribeOperationsResponse.FromString,
+                _registered_method=True)
 
 
 class KnowledgeServiceServicer:
@@ -57,6 +62,13 @@ class KnowledgeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DescribeOperations(self, request, context):
+        """Says what each operation takes and gives. It needs no key.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_KnowledgeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -64,6 +76,11 @@ def add_KnowledgeServiceServicer_to_server(servicer, server):
                     servicer.Operate,
                     request_deserializer=tailrace_dot_knowledge_dot_v1_dot_service__pb2.OperateRequest.FromString,
                     response_serializer=tailrace_dot_knowledge_dot_v1_dot_service__pb2.OperateResponse.SerializeToString,
+            ),
+            'DescribeOperations': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeOperations,
+                    request_deserializer=tailrace_dot_knowledge_dot_v1_dot_service__pb2.DescribeOperationsRequest.FromString,
+                    response_serializer=tailrace_dot_knowledge_dot_v1_dot_service__pb2.DescribeOperationsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -96,6 +113,33 @@ class KnowledgeService:
             '/tailrace.knowledge.v1.KnowledgeService/Operate',
             tailrace_dot_knowledge_dot_v1_dot_service__pb2.OperateRequest.SerializeToString,
             tailrace_dot_knowledge_dot_v1_dot_service__pb2.OperateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeOperations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tailrace.knowledge.v1.KnowledgeService/DescribeOperations',
+            tailrace_dot_knowledge_dot_v1_dot_service__pb2.DescribeOperationsRequest.SerializeToString,
+            tailrace_dot_knowledge_dot_v1_dot_service__pb2.DescribeOperationsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -21,6 +21,8 @@ class KnowledgeServiceStub:
     def __init__(self, channel: _aio.Channel) -> None: ...
     Operate: _aio.UnaryUnaryMultiCallable[_service_pb2.OperateRequest, _service_pb2.OperateResponse]
     """Does what one route under /v1/datasets does."""
+    DescribeOperations: _aio.UnaryUnaryMultiCallable[_service_pb2.DescribeOperationsRequest, _service_pb2.DescribeOperationsResponse]
+    """Says what each operation takes and gives. It needs no key."""
 
 class KnowledgeServiceServicer(metaclass=_abc_1.ABCMeta):
     """Manages and searches knowledge bases. Arguments and results are the JSON of Dify's Service API.
@@ -35,5 +37,13 @@ class KnowledgeServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_service_pb2.OperateRequest, _abc.Awaitable[_service_pb2.OperateResponse]],
     ) -> _abc.Awaitable[_service_pb2.OperateResponse]:
         """Does what one route under /v1/datasets does."""
+
+    @_abc_1.abstractmethod
+    def DescribeOperations(
+        self,
+        request: _service_pb2.DescribeOperationsRequest,
+        context: _aio.ServicerContext[_service_pb2.DescribeOperationsRequest, _abc.Awaitable[_service_pb2.DescribeOperationsResponse]],
+    ) -> _abc.Awaitable[_service_pb2.DescribeOperationsResponse]:
+        """Says what each operation takes and gives. It needs no key."""
 
 def add_KnowledgeServiceServicer_to_server(servicer: KnowledgeServiceServicer, server: _aio.Server) -> None: ...

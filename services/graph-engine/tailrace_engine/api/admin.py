@@ -82,10 +82,8 @@ class AdminServicer:
 
     async def ExportApp(self, request: pb.ExportAppRequest, context: Context) -> pb.ExportAppResponse:
         stored = await self._catalog.stored(request.app_id, request.version or None)
-        current = await self._catalog.stored(request.app_id, None)  # It may know of more secrets.
-        return pb.ExportAppResponse(
-            source=await asyncio.to_thread(export, stored.source, stored.bindings, current.bindings)
-        )
+        current = await self._catalog.stored(request.app_id, None)
+        return pb.ExportAppResponse(source=await asyncio.to_thread(export, stored, current))
 
     async def Bind(self, request: pb.BindRequest, context: Context) -> pb.BindResponse:
         with refusing_invalid_apps():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
-
 import msgspec
 from grpc.aio import AioRpcError
 
@@ -12,13 +10,14 @@ from tailrace.executions import Values
 from tailrace.files import File
 from tailrace.tools.v1.catalog_pb2 import ToolName, ToolResult
 from tailrace.usage import Usage
+from tailrace_engine.api.files import put
 from tailrace_engine.api.visitors import Visitor, Visitors
 from tailrace_engine.asides import Asides, unconfigured
 from tailrace_engine.core.behaviour import NodeError
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.store.messages import Place
 from tailrace_engine.tools import Tools
-from tailrace_files import FileTooLarge, Storage, StorageUnavailable
+from tailrace_files import Storage
 from tailrace_files.kinds import describe
 from tailrace_rpc.auth import Context
 from tailrace_rpc.ids import new_id
@@ -47,16 +46,7 @@ class AudioServicer:
         if len(request.content) > _MOST_BYTES:
             raise invalid(f"The recording is larger than {_MOST_BYTES:,} bytes.", "audio_too_large")
         await self._admit(visitor, "asr")
-
-        async def chunks() -> AsyncIterator[bytes]:
-            yield request.content
-
-        try:
-            file = await self._storage.put(visitor.owner, request.name, request.mime_type, chunks())
-        except FileTooLarge as error:
-            raise invalid(str(error), "audio_too_large") from None
-        except StorageUnavailable as error:
-            raise unavailable(str(error)) from None
+        file = await put(self._storage, visitor.owner, request.name, request.mime_type, request.content)
         result = await self._invoke(visitor, "asr", {"audio_file": file})
         return pb.TranscribeResponse(text=visitor.masked(result.text))
 

@@ -12,7 +12,7 @@ from tailrace.executions import Values
 from tailrace_dsl import Variable, value_types
 from tailrace_engine.api.encoding import as_json_text, timestamp
 from tailrace_engine.api.naming import Namer
-from tailrace_engine.api.requests import check_id, check_page, decode
+from tailrace_engine.api.requests import check_id, check_limit, decode
 from tailrace_engine.api.visitors import Visitor, Visitors, no_conversation
 from tailrace_engine.core.masking import MASK
 from tailrace_engine.running.attachments import Attachments
@@ -39,7 +39,7 @@ class ConversationServicer:
         self, request: pb.ListConversationsRequest, context: Context
     ) -> pb.ListConversationsResponse:
         visitor = await self._visitors.of_chat(context, request.user)
-        (_, limit), order, last = check_page(1, request.limit), request.sort_by or "-updated_at", None
+        limit, order, last = check_limit(request.limit), request.sort_by or "-updated_at", None
         if order not in ORDERS:
             raise invalid(f"sort_by must be one of {', '.join(ORDERS)}.")
         if request.last_id:
@@ -73,7 +73,7 @@ class ConversationServicer:
 
     async def ListVariables(self, request: pb.ListVariablesRequest, context: Context) -> pb.ListVariablesResponse:
         visitor = await self._visitors.of_chat(context, request.user)
-        (_, limit), heading = check_page(1, request.limit), await visitor.conversation(request.conversation_id)
+        limit, heading = check_limit(request.limit), await visitor.conversation(request.conversation_id)
         declared = _declared(visitor, heading)
         ids = list(declared)
         if request.last_id:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 from grpc import StatusCode
 
@@ -16,6 +18,8 @@ from tailrace_files import FileError, FileTooLarge, Owner, Storage, StorageUnava
 from tailrace_rpc.auth import Context, token_of
 from tailrace_rpc.refusals import Refusal, invalid, unavailable
 
+_HEAR_OUT_SECONDS = 5
+
 
 class FileServicer:
     def __init__(self, catalog: Catalog, storage: Storage, end_users: EndUserStore) -> None:
@@ -26,17 +30,15 @@ class FileServicer:
     async def UploadFile(
         self, requests: AsyncIterator[pb.UploadFileRequest], context: Context
     ) -> pb.UploadFileResponse:
-        version = await self._catalog.authenticate(token_of(context))
-        first = await anext(requests, pb.UploadFileRequest())
-        owner = Owner(version.app_id, check_user(first.user or DEFAULT_USER))
-
-        async def chunks() -> AsyncIterator[bytes]:
-            yield first.content
-            async for request in requests:
-                yield request.content
-
-        file = await store(self._storage, owner, first.name, first.mime_type, chunks())
-        return pb.UploadFileResponse(file=file, end_user_id=await self._end_users.add(*owner))
+        try:
+            return await self._upload(requests, context)
+        except Refusal:
+            # A client that is still writing when the status comes may report its failed write in place of that.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_HEAR_OUT_SECONDS):
+                    async for _ in requests:
+                        pass
+            raise
 
     async def DownloadFile(self, request: pb.DownloadFileRequest, context: Context) -> None:
         app_id, user = None, None
@@ -53,17 +55,34 @@ class FileServicer:
         async for chunk in self._storage.chunks(request.id, app_id, user):
             await context.write(pb.DownloadFileResponse(content=chunk))
 
+    async def _upload(self, requests: AsyncIterator[pb.UploadFileRequest], context: Context) -> pb.UploadFileResponse:
+        version = await self._catalog.authenticate(token_of(context))
+        first = await anext(requests, pb.UploadFileRequest())
+        owner = Owner(version.app_id, check_user(first.user or DEFAULT_USER))
+
+        async def chunks() -> AsyncIterator[bytes]:
+            yield first.content
+            async for request in requests:
+                yield request.content
+
+        file = await store(self._storage, owner, first.name, first.mime_type, chunks())
+        return pb.UploadFileResponse(file=file, end_user_id=await self._end_users.add(*owner))
+
 
 async def store(
     storage: Storage, owner: Owner, name: str, mime_type: str, content: bytes | AsyncIterator[bytes]
 ) -> pb.File:
+    return _file(await put(storage, owner, name, mime_type, content))
+
+
+async def put(storage: Storage, owner: Owner, name: str, mime_type: str, content: bytes | AsyncIterator[bytes]) -> File:
+    """Raises Refusal."""
+
     async def whole(content: bytes) -> AsyncIterator[bytes]:
         yield content
 
     try:
-        return _file(
-            await storage.put(owner, name, mime_type, whole(content) if isinstance(content, bytes) else content)
-        )
+        return await storage.put(owner, name, mime_type, whole(content) if isinstance(content, bytes) else content)
     except FileTooLarge as error:
         raise invalid(str(error), "file_too_large") from None
     except StorageUnavailable as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tailrace.admin.v1 import knowledge_pb2 as pb
 from tailrace.admin.v1.service_pb2 import Key
-from tailrace.knowledge.v1.service_pb2 import OPERATION_FOLLOW_LINK, OperateRequest
+from tailrace.knowledge.v1.service_pb2 import OPERATION_FOLLOW_LINK, DescribeOperationsRequest, OperateRequest
 from tailrace.knowledge.v1.service_pb2_grpc import KnowledgeServiceStub
 from tailrace_engine.api.encoding import timestamp
 from tailrace_engine.api.forwarding import Forwarder
@@ -33,6 +33,9 @@ class KnowledgeServicer(Forwarder):
         if request.operation != OPERATION_FOLLOW_LINK:
             await self.admit(context)
         return await self.forward("Operate", request)
+
+    async def DescribeOperations(self, request: DescribeOperationsRequest, context: Context) -> Any:
+        return await self.forward("DescribeOperations", request)
 
 
 class KnowledgeKeyServicer:

@@ -6,13 +6,10 @@ import time
 
 from tailrace.runs.v1 import logs_pb2 as pb
 from tailrace_engine.api.encoding import fill_run, set_time
-from tailrace_engine.api.requests import check_page
+from tailrace_engine.api.requests import check_page, check_status
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.store.logs import Filter, Line, LogStore
 from tailrace_rpc.auth import Context, token_of
-from tailrace_rpc.refusals import invalid
-
-_STATUSES = ("running", "paused", "succeeded", "partial-succeeded", "failed", "stopped")
 
 
 class LogServicer:
@@ -22,10 +19,8 @@ class LogServicer:
 
     async def ListLogs(self, request: pb.ListLogsRequest, context: Context) -> pb.ListLogsResponse:
         version = await self._catalog.authenticate(token_of(context))
-        if request.status not in ("", *_STATUSES):
-            raise invalid(f"status must be one of {', '.join(_STATUSES)}.")
         wanted = Filter(
-            {"": (), "running": ("running", "queued")}.get(request.status, (request.status,)),
+            check_status(request.status),
             request.user,
             request.keyword.strip(),
             request.after_time.ToMilliseconds() / 1000 if request.HasField("after_time") else None,

@@ -7,7 +7,7 @@ import time
 from tailrace.conversations.v1 import messages_pb2 as pb
 from tailrace.runs.v1.events_pb2 import Node
 from tailrace_engine.api.encoding import as_json_text, fill_form, fill_log, fill_usage, timestamp
-from tailrace_engine.api.requests import check_id, check_page, check_user
+from tailrace_engine.api.requests import check_id, check_limit, check_page, check_user
 from tailrace_engine.api.visitors import Visitor, Visitors
 from tailrace_engine.asides import Asides
 from tailrace_engine.running.attachments import Attachments
@@ -32,7 +32,7 @@ class MessageServicer:
 
     async def ListMessages(self, request: pb.ListMessagesRequest, context: Context) -> pb.ListMessagesResponse:
         visitor = await self._visitors.of_chat(context, request.user)
-        (_, limit), heading = check_page(1, request.limit), await visitor.conversation(request.conversation_id)
+        limit, heading = check_limit(request.limit), await visitor.conversation(request.conversation_id)
         first = None
         if request.first_id:
             first = await self._stores.messages.place(

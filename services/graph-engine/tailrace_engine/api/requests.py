@@ -1,4 +1,4 @@
-"""Checks a request to start a run, whichever way it came."""
+"""Checks what callers send, whichever way it came."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from tailrace_rpc.refusals import invalid
 
 _LONGEST_NAME = 255
 _USUAL_LIMIT = 20
+_STATUSES = ("running", "paused", "succeeded", "partial-succeeded", "failed", "stopped")
 _WRONG_KIND = {APP_KIND_CHAT: "not_chat_app", APP_KIND_WORKFLOW: "not_workflow_app"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -74,6 +75,17 @@ def check_page(page: int, limit: int, most: int = 100) -> tuple[int, int]:
         raise invalid(f"page counts from 1, and limit is from 1 to {most}.")
     limit = limit or _USUAL_LIMIT
     return max(0, page - 1) * limit, limit
+
+
+def check_limit(limit: int) -> int:
+    return check_page(1, limit)[1]
+
+
+def check_status(status: str) -> list[str]:
+    """The stored statuses that it stands for. To callers, a run that is queued is running."""
+    if status not in ("", *_STATUSES):
+        raise invalid(f"status must be one of {', '.join(_STATUSES)}.")
+    return {"": [], "running": ["running", "queued"]}.get(status, [status])
 
 
 def decode(name: str, text: str, shape: type[T]) -> T:

@@ -7,7 +7,7 @@ from typing import Any
 from tailrace.admin.v1 import runs_pb2 as pb
 from tailrace_engine.api.admin import refusing_invalid_apps
 from tailrace_engine.api.encoding import timestamp
-from tailrace_engine.api.requests import decode
+from tailrace_engine.api.requests import check_status, decode
 from tailrace_engine.cases.recording import Recorder
 from tailrace_engine.running.commands import Commands
 from tailrace_engine.running.forks import Forks
@@ -15,10 +15,8 @@ from tailrace_engine.running.report import Line, Report
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.store.runs import Summary
 from tailrace_rpc.auth import Context
-from tailrace_rpc.refusals import invalid
 
 _USUAL_PAGE, _LARGEST_PAGE = 50, 1000
-_STATUSES = ("running", "paused", "succeeded", "partial-succeeded", "failed", "stopped")
 _LARGEST_COUNT = 2**31 - 1
 
 
@@ -30,9 +28,7 @@ class RunAdminServicer:
         self._recorder = recorder
 
     async def ListRuns(self, request: pb.ListRunsRequest, context: Context) -> pb.ListRunsResponse:
-        if request.status not in ("", *_STATUSES):
-            raise invalid(f"status must be one of: {', '.join(_STATUSES)}.")
-        statuses = {"": [], "running": ["running", "queued"]}.get(request.status, [request.status])
+        statuses = check_status(request.status)
         most = min(max(request.limit, 0) or _USUAL_PAGE, _LARGEST_PAGE)
         return pb.ListRunsResponse(
             runs=map(_summary, await self._runs.stores.runs.newest(request.app_id, statuses, request.before, most))

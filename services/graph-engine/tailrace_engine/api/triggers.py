@@ -5,19 +5,19 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import hmac
-from collections.abc import AsyncIterator
 from typing import Any
 
 from grpc import StatusCode
 from opentelemetry.trace import SpanKind
 
 from tailrace.triggers.v1 import service_pb2 as pb
+from tailrace_engine.api.files import put
 from tailrace_engine.catalog import Catalog, Version
 from tailrace_engine.compiler import Program
 from tailrace_engine.nodes.start import InputError
 from tailrace_engine.nodes.webhook import Upload, Webhook
 from tailrace_engine.running.starting import Request, Starter, request_key
-from tailrace_files import FileError, Owner, Storage
+from tailrace_files import Owner, Storage
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import Context, metadata_of
 from tailrace_rpc.refusals import Refusal, invalid, not_found
@@ -72,9 +72,9 @@ class TriggerServicer:
             )
         try:
             read = await asyncio.to_thread(hook.read, request.headers, request.query, request.body)
-            inputs = {name: await self._stored(value, owner) for name, value in read.items()}
-        except (InputError, FileError) as error:
+        except InputError as error:
             raise invalid(str(error)) from None
+        inputs = {name: await self._stored(value, owner) for name, value in read.items()}
         asked = [hook.id, dict(request.query), hashlib.sha256(request.body).hexdigest()]
         key = request_key(*owner, request.headers.get("idempotency-key", ""), asked)
         header = await self._starter.start_stored(version, Request(owner.user, inputs, key=key, trigger=hook.id))
@@ -83,11 +83,6 @@ class TriggerServicer:
         return pb.FireWebhookResponse(run_id=header.id, status=config.status_code, content_type=content_type, body=body)
 
     async def _stored(self, value: Any, owner: Owner) -> Any:
-        async def content() -> AsyncIterator[bytes]:
-            yield value.content
-
-        return (
-            await self._storage.put(owner, value.name, value.mime_type, content())
-            if isinstance(value, Upload)
-            else value
-        )
+        if isinstance(value, Upload):
+            return await put(self._storage, owner, value.name, value.mime_type, value.content)
+        return value

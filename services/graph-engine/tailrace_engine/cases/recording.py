@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
 
 from tailrace.executions import Values
@@ -14,6 +15,8 @@ from tailrace_engine.cases.rehearsal import rehearse
 from tailrace_engine.cases.scenes import Play
 from tailrace_engine.cases.scrubbing import Scrubber
 from tailrace_engine.cases.stage import Stage
+from tailrace_engine.core.entries import Begun
+from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
 from tailrace_files import FileError, Owner, Storage
 from tailrace_rpc.refusals import invalid
@@ -36,9 +39,8 @@ class Recorder:
         await replay.skip_to_end(draft.watch)
         if replay.status in ("running", "queued"):
             raise invalid("The run is still at work. Record it once it has ended or paused.")
-        header, number = replay.header, draft.begun.system.get("dialogue_count", 1)
-        turns = await self._runs.stores.conversations.history(header.conversation_id, number, _MOST_TURNS)
-        case = await asyncio.to_thread(draft.case, [{"query": turn.query, "answer": turn.answer} for turn in turns])
+        header, history = replay.header, await self._history(replay, draft.begun)
+        case = await asyncio.to_thread(draft.case, [{"query": turn[0], "answer": turn[1]} for turn in history])
         contents = await self._contents(draft, Owner(header.app_id, header.end_user))
 
         file = load_cases(case | {"contents": contents})
@@ -47,6 +49,13 @@ class Recorder:
             raise invalid(f"The run cannot be made into a case. {draft.scrubber.scrub(play.mistakes[0].message)}")
         (rehearsal,) = [one async for one in rehearse(play, self._stage.limits, recording=True)]
         return await asyncio.to_thread(lambda: "".join(draft.text(case, rehearsal, contents)))
+
+    async def _history(self, replay: Replay, begun: Begun) -> Sequence[Sequence[object]]:
+        """What the caller sent, if it keeps the transcript, and otherwise what is stored."""
+        if (sent := replay.fold.scheduler.history) is not None:
+            return sent
+        number = begun.system.get("dialogue_count", 1)
+        return await self._runs.stores.conversations.history(replay.header.conversation_id, number, _MOST_TURNS)
 
     async def _contents(self, draft: Draft, owner: Owner) -> Values:
         """A file that is too large, is gone or holds a secret is kept as its name and size."""

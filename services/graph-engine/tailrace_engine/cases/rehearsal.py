@@ -40,7 +40,8 @@ async def rehearse(play: Play, limits: Limits, recording: bool = False) -> Async
         yield rehearsal
         if play.cast.program.is_chat:
             variables, answer = rehearsal.variables, rehearsal.answer
-            history = [*history, Turn(scene.turn.query, answer, scene.attachments)] if answer else history
+            if answer and not rehearsal.refused:
+                history = [*history, Turn(scene.turn.query, answer, scene.attachments)]
 
 
 class Rehearsal:
@@ -66,7 +67,11 @@ class Rehearsal:
 
     @property
     def answer(self) -> str:
-        return self._fold.gate.text
+        return self._fold.answer
+
+    @property
+    def refused(self) -> bool:
+        return self._fold.refused
 
     @property
     def variables(self) -> Values:

@@ -201,7 +201,7 @@ class Starter:
             return (request.conversation_id or new_id()) if version.program.is_chat else "", Conversation(0, {})
         transcript = Transcript(Owner(version.app_id, request.user), request.inputs, request.history)
         store, has_variables = self._runs.stores.conversations, bool(version.program.conversation_variables)
-        return transcript.id_for(request.query), await transcript.conversation(store, has_variables)
+        return transcript.id_for(request.query, request.files), await transcript.conversation(store, has_variables)
 
     async def _conversation(self, version: Version, request: Request) -> Conversation:
         found = await self._runs.stores.conversations.find(request.conversation_id, version.app_id, request.user)

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import msgspec
 
 from tailrace.executions import Values
-from tailrace.files import files_in
+from tailrace.files import File, files_in
 from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.store.conversations import Conversation, ConversationStore
 from tailrace_files import Owner
@@ -22,23 +22,30 @@ from tailrace_files import Owner
 class Transcript:
     def __init__(self, owner: Owner, inputs: Values, turns: Sequence[Turn]) -> None:
         self._owner = owner
-        # A file is stored anew each time that it is sent.
         self._inputs = {name: value for name, value in inputs.items() if not files_in(value)}
         self._turns = turns
+        self._files = [file for value in inputs.values() for file in files_in(value)]
+        self._files += [file for turn in turns for file in turn.files]
 
-    def id_for(self, query: str) -> str:
-        return str(uuid.UUID(self._digest(self._turns, query) + uuid.uuid4().hex[16:]))
+    def id_for(self, query: str, files: Sequence[File]) -> str:
+        return str(uuid.UUID(self._digest(self._turns, query, files) + uuid.uuid4().hex[16:]))
 
     async def conversation(self, store: ConversationStore, has_variables: bool) -> Conversation:
-        """As it stood after the last turn. If that was not said here, the variables start anew."""
+        """As it stood after the last turn. If that was not said here, the variables start anew.
+
+        Callers may share a user. If several have said the same, a variable on which they differ may be another's.
+        """
         if not (self._turns and has_variables):
             return Conversation(len(self._turns), {})
         *earlier, last = self._turns
         first, final = (str(uuid.UUID(self._digest(earlier, last.query) + digit * 16)) for digit in "0f")
         tries = await store.endings(first, final, *self._owner)
-        left = next((variables for answer, variables in tries if answer.strip() == last.answer.strip()), {})
-        return Conversation(len(self._turns), left)
+        left = [variables for answer, variables in tries if answer.strip() == last.answer.strip()] or [{}]
+        agreed = {name: value for name, value in left[0].items() if all(one.get(name) == value for one in left)}
+        return Conversation(len(self._turns), agreed)
 
-    def _digest(self, turns: Sequence[Turn], query: str) -> str:
+    def _digest(self, turns: Sequence[Turn], query: str, files: Sequence[File] = ()) -> str:
+        # A file is stored anew each time that it is sent, so its id says nothing.
+        shown = sorted({(file["filename"], file["size"]) for file in [*self._files, *files]})
         said = [self._owner, self._inputs, [(turn.query.strip(), turn.answer.strip()) for turn in turns], query.strip()]
-        return hashlib.sha256(msgspec.json.encode(said, order="sorted")).hexdigest()[:16]
+        return hashlib.sha256(msgspec.json.encode([*said, *shown], order="sorted")).hexdigest()[:16]

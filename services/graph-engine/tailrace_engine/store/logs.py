@@ -19,7 +19,7 @@ _HEADER = [runs.c[name] for name in Header._fields]
 
 
 class Filter(NamedTuple):
-    statuses: tuple[str, ...]
+    statuses: list[str]
     user: str
     keyword: str
     after: float | None

@@ -164,8 +164,8 @@ class Sources:
 
 def local_names(provider: str) -> list[str]:
     """The names of the sources that a file may mean, the likeliest first."""
-    kind, _, name = provider.partition(":")
-    if kind in _TYPES:
+    kind, colon, name = provider.partition(":")
+    if colon and kind in _TYPES:
         return [name]
     # It is author/plugin/provider. Files from before Dify had plugins name only what is now an official one.
     author, plugin = provider.split("/")[:2] if "/" in provider else ("langgenius", provider)

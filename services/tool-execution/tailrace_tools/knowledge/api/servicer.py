@@ -36,6 +36,16 @@ class KnowledgeServicer:
             return pb.OperateResponse(file=result)
         return pb.OperateResponse() if result is None else pb.OperateResponse(json=msgspec.json.encode(result).decode())
 
+    async def DescribeOperations(
+        self, request: pb.DescribeOperationsRequest, context: Context
+    ) -> pb.DescribeOperationsResponse:
+        response, results = pb.DescribeOperationsResponse(), {pb.File: "file", type(None): ""}
+        for number, operation in self._operations.items():
+            schema = msgspec.json.encode(msgspec.json.schema(_arguments_of(operation))).decode()
+            result = results.get(get_type_hints(operation)["return"], "json")
+            response.signatures.add(operation=number, arguments_schema_json=schema, result=result)
+        return response
+
 
 @cache
 def _arguments_of(operation: Operation) -> Any:
