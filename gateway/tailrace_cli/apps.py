@@ -12,7 +12,7 @@ from tailrace_cli.arguments import read_file
 from tailrace_cli.findings import describe, printable
 from tailrace_cli.remote import AsJson, DataDir, File, Remote, Url, print_json, print_table
 
-AppId = Annotated[str, typer.Argument(metavar="APP", help="The app's id.")]
+AppId = Annotated[str, typer.Argument(metavar="APP", help="The app's id or name.")]
 
 apps = typer.Typer(help="Manage the apps of a running server.", no_args_is_help=True)
 keys = typer.Typer(help="Manage an app's API keys.", no_args_is_help=True)
@@ -28,7 +28,7 @@ def import_app(file: File, url: Url = None, data_dir: DataDir = None, as_json: A
 @apps.command("update")
 def update_app(app: AppId, file: File, url: Url = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Make a file the app's next version. Runs in flight keep theirs."""
-    created = Remote(url, data_dir).call("POST", "apps", app, "versions", body=read_file(file), file=file)
+    created = Remote(url, data_dir).call_app("POST", app, "versions", body=read_file(file), file=file)
     _print(created, as_json, [created["version"]], file)
 
 
@@ -41,7 +41,7 @@ def roll_back(
     as_json: AsJson = False,
 ) -> None:
     """Make an earlier version's file the app's next version."""
-    created = Remote(url, data_dir).call("POST", "apps", app, "rollback", version=version)
+    created = Remote(url, data_dir).call_app("POST", app, "rollback", version=version)
     _print(created, as_json, [created["version"]], app)
 
 
@@ -53,7 +53,7 @@ def export_app(
     data_dir: DataDir = None,
 ) -> None:
     """Print an app's file, without its secrets."""
-    source = Remote(url, data_dir).call("GET", "apps", app, "export", version=version)["source"]
+    source = Remote(url, data_dir).call_app("GET", app, "export", version=version)["source"]
     sys.stdout.buffer.write((printable(source) if sys.stdout.isatty() else source).encode())
 
 
@@ -67,21 +67,21 @@ def list_apps(url: Url = None, data_dir: DataDir = None, as_json: AsJson = False
 @apps.command("show")
 def show_app(app: AppId, url: Url = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Show an app's versions and webhooks, and what it still needs."""
-    shown = Remote(url, data_dir).call("GET", "apps", app)
+    shown = Remote(url, data_dir).call_app("GET", app)
     _print(shown, as_json, shown["versions"], shown["app"]["name"])
 
 
 @keys.command("create")
 def create_key(app: AppId, url: Url = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Make another API key. It is shown this once."""
-    created = Remote(url, data_dir).call("POST", "apps", app, "keys")
+    created = Remote(url, data_dir).call_app("POST", app, "keys")
     _print(created, as_json, [{"id": created["key"]["id"], "api_key": created["api_key"]}])
 
 
 @keys.command("list")
 def list_keys(app: AppId, url: Url = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """List an app's keys."""
-    listed = Remote(url, data_dir).call("GET", "apps", app, "keys")
+    listed = Remote(url, data_dir).call_app("GET", app, "keys")
     _print(listed, as_json, listed["keys"])
 
 
@@ -90,7 +90,7 @@ def revoke_key(
     app: AppId, key: Annotated[str, typer.Argument(help="The key's id.")], url: Url = None, data_dir: DataDir = None
 ) -> None:
     """Make a key useless from now on."""
-    Remote(url, data_dir).call("DELETE", "apps", app, "keys", key)
+    Remote(url, data_dir).call_app("DELETE", app, "keys", key)
 
 
 def _print(response: Mapping[str, Any], as_json: bool, rows: Iterable[Mapping[str, Any]], subject: object = "") -> None:
@@ -98,5 +98,6 @@ def _print(response: Mapping[str, Any], as_json: bool, rows: Iterable[Mapping[st
         print_json(response)
         return
     print_table(rows)
-    print_table({"node": node, "webhook": url} for node, url in response.get("webhooks", {}).items())
+    if webhooks := response.get("webhooks"):
+        print_table({"node": node, "webhook": url} for node, url in webhooks.items())
     sys.stderr.writelines(f"{finding}\n" for finding in describe(subject, response))

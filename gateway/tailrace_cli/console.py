@@ -7,7 +7,6 @@ import sys
 import time
 
 from tailrace_cli import remote
-from tailrace_cli.errors import CommandError
 from tailrace_rpc import passes
 from tailrace_settings import Settings, load_settings
 
@@ -20,8 +19,6 @@ _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 def console(url: remote.Url = None, data_dir: remote.DataDir = None) -> None:
     """Print a link that signs you in to the console. It lasts ten minutes."""
     settings = load_settings(data_dir=data_dir)
-    if not (settings.admin_token or (settings.data_dir / "admin_token").exists()):
-        raise CommandError(f"{settings.data_dir} has no admin token. Pass --data-dir, or set TAILRACE_ADMIN_TOKEN.")
     print(_link(settings, url or _url(settings)))
 
 
@@ -41,5 +38,5 @@ def _url(settings: Settings) -> str:
 
 def _link(settings: Settings, url: str) -> str:
     """The pass is in the fragment, which a browser sends to no server and puts in no referrer."""
-    sign_in = passes.issue(settings.secret("admin_token"), "sign-in", time.time() + _MINUTES * 60)
+    sign_in = passes.issue(remote.admin_token(settings), "sign-in", time.time() + _MINUTES * 60)
     return f"{url.rstrip('/')}/console/#{sign_in}"

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import socket
+import sys
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from tailrace_cli.errors import CommandError
+from tailrace_cli.errors import CommandError, NoServer
 from tailrace_cli.remote import Remote
 from tailrace_settings import load_settings
 
@@ -23,10 +24,12 @@ def installation(url: str | None, data_dir: Path | None) -> Iterator[Remote]:
     import uvloop
 
     settings = load_settings(data_dir=data_dir)
+    folder = settings.tools_dir or settings.data_dir
+    print(f"Found no server for {folder}, so this works in that folder.", file=sys.stderr)
     ready: Future[Remote] = Future()
     done: Future[None] = Future()
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(uvloop.run, _serve(settings.tools_dir or settings.data_dir, ready, done))
+        thread.submit(uvloop.run, _serve(folder, ready, done))
         try:
             yield ready.result()
         finally:
@@ -37,8 +40,12 @@ def _answering(data_dir: Path | None) -> Remote | None:
     try:
         remote = Remote(None, data_dir)
         remote.call("GET", "tools")
-    except CommandError:
+    except NoServer:
         return None
+    except CommandError:
+        if load_settings().admin_token:
+            raise
+        return None  # The data directory is not this server's.
     return remote
 
 

@@ -30,7 +30,10 @@ def add(
     paths: Annotated[list[Path], typer.Argument(help="Files, and folders of them.")],
     description: Annotated[str | None, typer.Option(help="What a model is told of the base.")] = None,
     embedding_model: Annotated[
-        str | None, typer.Option(metavar="PROVIDER/MODEL", show_default="knowledge.embedding_model, or none")
+        str | None,
+        typer.Option(
+            metavar="PROVIDER/MODEL", help="For search by meaning.", show_default="knowledge.embedding_model, or none"
+        ),
     ] = None,
     metadata: Annotated[
         Assignments, typer.Option("--metadata", "-m", metavar="NAME=VALUE", help="Set a field of these documents.")
@@ -73,8 +76,10 @@ def list_bases(
 @commands.command()
 def search(
     name: Name,
-    query: str,
-    method: Annotated[Literal["keyword", "vector", "hybrid"] | None, typer.Option(show_default="the base's")] = None,
+    query: Annotated[str, typer.Argument(help="What to look for.")],
+    method: Annotated[
+        Literal["keyword", "vector", "hybrid"] | None, typer.Option(help="How to search.", show_default="the base's")
+    ] = None,
     top: Annotated[int | None, typer.Option(help="How many passages.", show_default="the base's")] = None,
     where: Annotated[Assignments, typer.Option(metavar="NAME=VALUE", help="Only documents with this metadata.")] = None,
     url: Url = None,

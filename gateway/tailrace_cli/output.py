@@ -12,8 +12,11 @@ import msgspec
 from tailrace.runs.v1 import events_pb2 as pb
 from tailrace.runs.v1.service_pb2 import FollowRunResponse, StartRunResponse
 from tailrace_cli.errors import CommandError
+from tailrace_cli.findings import printable
 from tailrace_cli.progress import Progress, open_progress
 from tailrace_gateway.dialect import Dialect
+
+PAUSED, INTERRUPTED = 3, 130
 
 
 class Output:
@@ -30,6 +33,10 @@ class Output:
                 for self.last in response.events:
                     progress.note(self.last)
                     self._print(self.last, progress, streamed)
+
+    def raise_failure(self) -> None:
+        if self.last.run_finished.status == pb.STATUS_FAILED:
+            raise CommandError(printable(f"The run failed: {self.last.run_finished.error}"))
 
     def _print(self, event: pb.Event, progress: Progress, streamed: bool) -> None:
         kind, is_workflow = event.WhichOneof("kind"), self.run.kind == pb.APP_KIND_WORKFLOW

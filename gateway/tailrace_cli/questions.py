@@ -9,6 +9,7 @@ import sys
 from typing import NamedTuple
 
 from tailrace.runs.v1 import events_pb2 as pb
+from tailrace_cli.errors import CommandError
 from tailrace_cli.findings import printable
 
 
@@ -36,16 +37,28 @@ def ask(paused: pb.RunPaused) -> Answer | None:
     return Answer(form=form.token, action=_prompt("Action", _actions(form)), assignments=tuple(assignments))
 
 
-def explain(paused: pb.RunPaused, command: str) -> None:
+def explain(paused: pb.RunPaused, answer_command: str, approve_command: str) -> None:
     if paused.hold:
-        _say(f"{paused.hold} To go on:\n  {command} --approve")
+        _say(f"{paused.hold} To go on:\n  {approve_command}")
     for requested in paused.forms:
         form = requested.form
-        inputs = [shlex.quote(f"{field['output_variable_name']}=...") for field in json.loads(form.fields_json)]
+        inputs = [shlex.quote(f"{name}=...") for name in fields_of(form)]
         options = [f"--form={form.token}", *(f"-i {text}" for text in inputs)]
         _say(f"{_text(requested)}\nTo answer, run one of:")
         for action in _actions(form):
-            _say(f"  {command} --action {shlex.quote(action)} {' '.join(options)}")
+            _say(f"  {answer_command} --action {shlex.quote(action)} {' '.join(options)}")
+
+
+def form_of(paused: pb.RunPaused, token: str) -> pb.Form:
+    for requested in paused.forms:
+        if token in ("", requested.form.token):
+            return requested.form
+    raise CommandError("The run has no such open form." if paused.forms else "The run is not paused for a form.")
+
+
+def fields_of(form: pb.Form) -> dict[str, str]:
+    """The type of each."""
+    return {field["output_variable_name"]: field["type"] for field in json.loads(form.fields_json)}
 
 
 def _text(requested: pb.FormRequested) -> str:

@@ -30,16 +30,14 @@ from tailrace_cli import questions
 from tailrace_cli.arguments import read_file
 from tailrace_cli.check import check_source, has_errors
 from tailrace_cli.errors import CommandError
-from tailrace_cli.findings import describe, printable
+from tailrace_cli.findings import describe
 from tailrace_cli.hosting import Local, local_engine
 from tailrace_cli.inputs import ATTACHMENTS, Inputs
-from tailrace_cli.output import Output
+from tailrace_cli.output import INTERRUPTED, PAUSED, Output
 from tailrace_cli.questions import Answer
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import bearer
 from tailrace_settings import Settings, load_settings
-
-PAUSED, INTERRUPTED = 3, 130
 
 
 def run_file(path: Path, assignments: list[str], query: str, user: str, as_json: bool) -> int:
@@ -56,7 +54,7 @@ def resume_run(run_id: str, answer: Answer, as_json: bool) -> int:
     run = _LocalRun(load_settings(), as_json)
     run.folder = run.kept_folder(run_id)
     if not (run.folder / "tailrace.db").exists():
-        raise CommandError(f"No run {run_id} waits in {run.folder.parent}.")
+        raise CommandError(f"No run {run_id} waits in {run.folder.parent}. For a server's run, use `runs answer`.")
     return run.see_through(run.resume(run_id, answer))
 
 
@@ -83,15 +81,14 @@ class _LocalRun:
                 while output.last.HasField("run_paused"):
                     command = self._keep()
                     if not self._answer_in_terminal(output.last.run_paused):
-                        questions.explain(output.last.run_paused, command)
+                        questions.explain(output.last.run_paused, command, f"{command} --approve")
                         return PAUSED
         except KeyboardInterrupt:
             if output.run.id and not output.last.HasField("run_finished"):
                 print(f"\nTo go on: {self._keep()}", file=sys.stderr)
             return INTERRUPTED
         shutil.rmtree(self.folder)
-        if output.last.run_finished.status == pb.STATUS_FAILED:
-            raise CommandError(printable(f"The run failed: {output.last.run_finished.error}"))
+        output.raise_failure()
         return 0
 
     async def start(self, path: Path, assignments: list[str], request: StartRunRequest) -> None:
@@ -146,16 +143,15 @@ class _LocalRun:
 
 
 async def _send(local: Local, found: GetRunResponse, answer: Answer) -> None:
-    run, forms = found.run, [requested.form for requested in found.last.run_paused.forms]
+    run = found.run
     if answer.approve:
         await RunAdminServiceStub(local.channel).ApproveRun(ApproveRunRequest(run_id=run.id), metadata=local.as_admin)
         return
-    form = next((form for form in forms if answer.form in ("", form.token)), None)
-    if form is None:
-        raise CommandError("The run has no such open form.")
+    form = questions.form_of(found.last.run_paused, answer.form)
     key = await AdminServiceStub(local.channel).CreateKey(CreateKeyRequest(app_id=run.app_id), metadata=local.as_admin)
-    declared = {field["output_variable_name"]: field["type"] for field in json.loads(form.fields_json)}
-    inputs = await Inputs(declared, local.channel, key.api_key, run.user).read(list(answer.assignments))
+    inputs = await Inputs(questions.fields_of(form), local.channel, key.api_key, run.user).read(
+        list(answer.assignments)
+    )
     submission = SubmitFormRequest(
         token=form.token, user=run.user, action=answer.action, inputs_json=json.dumps(inputs)
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterator
-from http.client import HTTPException
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,22 +17,25 @@ from tailrace_cli.remote import AsJson, DataDir, Remote, Url, print_json, print_
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
 
-runs = typer.Typer(help="Find, follow, stop, repeat and record the runs of a running server.", no_args_is_help=True)
+_COLUMNS = ("id", "app_id", "user", "status", "steps", "tokens", "create_time", "parent_id")
+
+runs = typer.Typer(help="Find, follow, answer, stop, repeat and record a server's runs.", no_args_is_help=True)
 
 
 @runs.command("list")
 def list_runs(
-    app: Annotated[str, typer.Option(help="Only this app's.")] = "",
+    app: Annotated[str, typer.Option(help="Only those of the app with this id or name.")] = "",
     status: Annotated[str, typer.Option(help="Such as running, paused or failed.")] = "",
     before: Annotated[str, typer.Option(help="Only those older than this run.")] = "",
-    limit: int = 50,
+    limit: Annotated[int, typer.Option(help="The most to list.")] = 50,
     url: Url = None,
     data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    listed = Remote(url, data_dir).call("GET", "runs", app_id=app, status=status, before=before, limit=limit)
-    return print_json(listed) if as_json else print_table(listed["runs"])
+    remote = Remote(url, data_dir)
+    listed = remote.call("GET", "runs", app_id=app and remote.app_id(app), status=status, before=before, limit=limit)
+    return print_json(listed) if as_json else print_table(listed["runs"], *_COLUMNS)
 
 
 @runs.command()
@@ -45,14 +47,35 @@ def show(run: RunId, url: Url = None, data_dir: DataDir = None, as_json: AsJson 
 
 @runs.command()
 def tail(run: RunId, url: Url = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
-    """Print a run from its beginning, and then live, to its end or pause."""
-    try:
-        with Remote(url, data_dir).open("GET", "v1", "workflow", run, "events", after=0) as stream:
-            for line in stream:
-                if line.startswith(b"data: "):
-                    print(line[6:].decode() if as_json else printable(_told(json.loads(line[6:]))), end="", flush=True)
-    except (HTTPException, ConnectionResetError, TimeoutError):
-        raise CommandError("The server went away. The run goes on when it is back.") from None
+    """Print a run from its beginning, and then live. Exits with 1 if it fails, and with 3 if it pauses."""
+    import uvloop
+
+    from tailrace_cli import served
+
+    raise typer.Exit(uvloop.run(served.tail(Remote(url, data_dir), run, as_json)))
+
+
+@runs.command()
+def answer(
+    run: RunId,
+    action: Annotated[str, typer.Option(help="One of the form's actions. `runs tail` shows them.")],
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option("--input", "-i", metavar="NAME=VALUE", help="A field of the form. A file is given by its URL."),
+    ] = None,
+    form: Annotated[str, typer.Option(help="Which form, if several are open.")] = "",
+    user: Annotated[str, typer.Option(help="Who answers.")] = "cli",
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Answer the form that a paused run waits for, such as an agent's request to call a tool."""
+    import uvloop
+
+    from tailrace_cli import served
+    from tailrace_cli.questions import Answer
+
+    given = Answer(form=form, action=action, assignments=tuple(inputs or ()))
+    uvloop.run(served.answer(Remote(url, data_dir), run, given, user))
 
 
 @runs.command()
@@ -63,7 +86,7 @@ def stop(run: RunId, url: Url = None, data_dir: DataDir = None) -> None:
 
 @runs.command()
 def approve(run: RunId, url: Url = None, data_dir: DataDir = None) -> None:
-    """Let a run go on that a quota has paused."""
+    """Let a run go on that a quota has paused. For a form, use `runs answer`."""
     Remote(url, data_dir).call("POST", "runs", run, "approve")
 
 
@@ -130,14 +153,3 @@ def _name(step: dict[str, Any]) -> str:
     return (
         "".join(f"[{index}] " for index in step["round"][-1:]) + f"{step['title']} ({step['type']} {step['node_id']})"
     )
-
-
-def _told(event: dict[str, Any]) -> str:
-    """The run's text goes to stdout, and its failures and its ending to stderr."""
-    name, data = event["event"], event.get("data", event)
-    if name in ("workflow_finished", "workflow_paused") or data.get("status") in ("failed", "exception", "retry"):
-        print(printable(f"\n{data.get('title', 'The run')}: {data['status']}. {data['error'] or ''}"), file=sys.stderr)
-    if name == "message" and "from_variable_selector" not in event:
-        return ""  # An agent app repeats its whole answer.
-    text = str(data.get("answer", data.get("text", "")))
-    return f"\n[The text starts again.]\n{text}" if name.endswith("_replace") else text

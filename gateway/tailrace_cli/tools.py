@@ -16,7 +16,7 @@ from tailrace_cli.arguments import read_file, split_assignment, text_of
 from tailrace_cli.errors import CommandError
 from tailrace_cli.findings import printable
 from tailrace_cli.installation import installation
-from tailrace_cli.remote import AsJson, DataDir, Remote, Url, print_json, print_table
+from tailrace_cli.remote import ID, AsJson, DataDir, Remote, Url, print_json, print_table
 
 Name = Annotated[str, typer.Argument(help="The source's name. An app's file finds it by that, or by a binding.")]
 Headers = Annotated[list[str] | None, typer.Option("--header", metavar="NAME=VALUE", help="Sent with each request.")]
@@ -28,8 +28,6 @@ commands = typer.Typer(help="Manage the sources of tools.", no_args_is_help=True
 add = typer.Typer(help="Add a source, or replace the one of the same name.", no_args_is_help=True)
 commands.add_typer(add, name="add")
 
-_APP_ID = re.compile(r"[0-9a-f-]{36}")
-
 
 @add.command("app")
 def add_app(
@@ -40,7 +38,7 @@ def add_app(
     data_dir: DataDir = None,
 ) -> None:
     """An app as a tool."""
-    if _APP_ID.fullmatch(app):
+    if ID.fullmatch(app):
         put_source(Remote(url, data_dir), name, "app", {"app": app, "description": description})
         return
     with installation(url, data_dir) as remote:
@@ -103,8 +101,10 @@ def list_tools(
         listed = remote.call("GET", "tools", *filter(None, [name]))
     if as_json:
         print_json(listed)
+    elif name:
+        print_table(_rows(listed["tools"]))
     else:
-        print_table(_rows(listed["tools"]) if name else listed["sources"])
+        print_table(listed["sources"], "name", "kind", "configured", "app_id")
 
 
 @commands.command("try")

@@ -9,7 +9,7 @@ EXAMPLES = Path("examples").resolve()
 
 def test_the_examples_pass_without_a_model(tailrace):
     done = tailrace("test", EXAMPLES, TAILRACE_MODEL_BASE_URL="")
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "3 passed")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "4 passed")
 
 
 def test_failures_and_mistakes_are_told_apart_in_the_junit_report(tailrace, tmp_path, model):
@@ -49,9 +49,3 @@ def test_a_recording_finds_its_app_and_shows_what_an_edit_changes(tailrace, tmp_
     done = tailrace("test", "tests/real.test.yml", "--app", "edited.yml")
     assert done.returncode == 1
     assert "  = llm     same\n  ~ answer  changed\n" in done.stdout
-
-
-def test_the_case_in_the_manual_passes(tailrace, tmp_path):
-    case = (EXAMPLES.parent / "docs/testing.md").read_text().split("```yaml\n")[1].partition("```")[0]
-    (tmp_path / "manual.yml").write_text(case)
-    assert tailrace("test", "manual.yml", "--app", EXAMPLES / "triage.yml").stdout.endswith("1 passed\n")

@@ -148,3 +148,8 @@ def test_serve_makes_private_secrets_restarts_a_service_and_leaves_no_orphan(tmp
         eventually(lambda: not any(path.exists() and path.read_bytes() for path in children))
     finally:
         server.stop(signal.SIGKILL)
+
+
+def test_a_wrong_token_is_an_error_and_no_reason_to_work_in_a_folder(tailrace, server, tmp_path):
+    done = tailrace("tools", "list", TAILRACE_PORT=server.port, TAILRACE_ADMIN_TOKEN="wrong")
+    assert (done.returncode, (tmp_path / ".tailrace").exists()) == (1, False)

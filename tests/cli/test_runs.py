@@ -7,6 +7,8 @@ import signal
 import subprocess
 import threading
 
+import yaml
+
 from tests.support.agents import packaged_app
 from tests.support.apps import answer, app, chat, end, form, llm, start
 from tests.support.model import refuse
@@ -77,14 +79,33 @@ def test_runs_commands(tailrace, server, model):
     failed = bot.run(query="hi", inputs={"x": "one"}).run_id
     assert runs("list", "--app", bot.id, "--status", "failed").splitlines()[1].startswith(failed)
     assert re.search(r"├─ llm \(llm llm\) +failed .* s  .*no such model", runs("show", failed))
-    assert runs("tail", runs("retry", failed).strip()) == "one"
+    tailed = tailrace("runs", "tail", failed, TAILRACE_URL=server.url, TAILRACE_ADMIN_TOKEN=ADMIN_TOKEN)
+    assert (tailed.returncode, "no such model" in tailed.stderr) == (1, True)
+    assert runs("tail", runs("retry", failed).strip()) == "one\n"
     forked = runs("fork", failed, "--at", "llm", "-i", "x=two").strip()
     assert json.loads(runs("tail", forked, "--json").splitlines()[-1])["data"]["outputs"]["answer"] == "two"
-    assert runs("tail", server.add(packaged_app()).run(query="once").run_id) == "once"
+    assert runs("tail", server.add(packaged_app()).run(query="once").run_id) == "once\n"
     review = server.add(REVIEW)
     paused = review.run(query="hi").run_id
     runs("stop", paused)
     assert review.status(paused) == "stopped"
+
+
+def test_a_served_run_is_found_by_its_apps_name_and_prints_how_to_answer(tailrace, server):
+    def runs(*arguments):
+        return tailrace("runs", *arguments, TAILRACE_URL=server.url, TAILRACE_ADMIN_TOKEN=ADMIN_TOKEN)
+
+    review = server.add(json.dumps(yaml.safe_load(REVIEW) | {"app": {"name": "Dock", "mode": "advanced-chat"}}))
+    run = review.run(query="hi").run_id
+    listed = dict(zip(*map(str.split, runs("list", "--app", "Dock").stdout.splitlines()), strict=False))
+    assert (listed["ID"], list(listed)[5:]) == (run, ["TOKENS", "CREATE_TIME"])
+    assert "There is no app Duck" in runs("list", "--app", "Duck").stderr
+    paused = runs("tail", run)
+    assert (paused.returncode, paused.stdout, "Ship? [note]" in paused.stderr) == (3, "Wait. \n", True)
+    command = shlex.split(re.search(r"runs (answer .* --action yes .*)", paused.stderr)[1].replace("...", "fine"))
+    assert "There is no input nose" in runs(*command, "-i", "nose=x").stderr
+    assert runs(*command).returncode == 0
+    assert review.ending(run).text == "Wait. Got fine"
 
 
 def test_a_backup_taken_while_serving_can_be_served(tailrace, serve, tmp_path):

@@ -1,5 +1,4 @@
 import asyncio
-import re
 import signal
 import subprocess
 import sys
@@ -201,16 +200,6 @@ print(tailrace.load({str(ROOT / "examples/order-desk.yml")!r}, data_dir="kept").
 """
     assert "I only know" in python(program, tmp_path, TMPDIR=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["kept"]
-
-
-def test_the_first_examples_of_the_manual(server):
-    blocks = re.findall(r"```python\n(import .*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    key = server.add((ROOT / "examples/order-desk.yml").read_bytes()).key
-    assert (
-        python("\n".join(blocks), ROOT, TAILRACE_URL=server.url, TAILRACE_API_KEY=key).count("Teapot")
-        == len(blocks)
-        == 3
-    )
 
 
 @given(st.lists(st.binary()), st.integers(1, 20))

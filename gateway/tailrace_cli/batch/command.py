@@ -25,7 +25,8 @@ from tailrace_cli.errors import CommandError
 from tailrace_cli.findings import describe, printable
 from tailrace_cli.hosting import Local, local_engine
 from tailrace_cli.inputs import ATTACHMENTS, is_url, type_of
-from tailrace_cli.run import INTERRUPTED, require_text
+from tailrace_cli.output import INTERRUPTED
+from tailrace_cli.run import require_text
 from tailrace_hosting.embedded import install
 from tailrace_rpc import tracing
 from tailrace_settings import load_settings
