@@ -118,6 +118,7 @@ class Shell(Section):
     memory_bytes: PositiveInt = 2048 * MIB
     processes: PositiveInt = 256
     output_bytes: PositiveInt = 16 * MIB
+    redact: list[str] = []
 
 
 class Agents(Section):

@@ -95,14 +95,3 @@ async def test_bad_input_is_named(runtime, lease):
         async with runtime.lease(**options) as bad:
             with pytest.raises(ShellError, match=message):
                 await bad.run("true")
-
-
-async def test_files_are_written_inside_only(lease, tmp_path):
-    await lease.run(f"ln -s {tmp_path} out; ln -s {tmp_path}/new link")
-    for path in "a/b/c", "link":
-        await lease.write_file(path, b"x")
-    assert (await run(lease, "cat a/b/c link")).output == "xx"
-    for path in "out/new", "../new", f"{tmp_path}/new", "", "a":
-        with pytest.raises(ShellError):
-            await lease.write_file(path, b"x")
-    assert not list(tmp_path.iterdir())

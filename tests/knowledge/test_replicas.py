@@ -8,6 +8,7 @@ from tailrace_settings import Settings
 from tailrace_store import open_database
 from tailrace_tools.documents.pool import Pool
 from tailrace_tools.knowledge.assembly import Knowledge
+from tailrace_tools.store.knowledge import KnowledgeStore
 from tailrace_tools.store.schema import SCHEMA
 
 
@@ -24,7 +25,7 @@ async def replica(stack, settings):
     return operate
 
 
-async def test_replicas_share_the_indexing_and_see_each_others_changes(tmp_path, specialists):
+async def test_replicas_share_the_indexing_and_see_each_others_changes(tmp_path, specialists, monkeypatch):
     settings = Settings(data_dir=tmp_path, model_base_url=specialists.url, documents={"processes": 1})
     async with AsyncExitStack() as stack:
         one, other = await replica(stack, settings), await replica(stack, settings)
@@ -45,3 +46,13 @@ async def test_replicas_share_the_indexing_and_see_each_others_changes(tmp_path,
         await one("DELETE_DOCUMENT", **base, document_id=made[0]["document"]["id"])
         await one("SWITCH_DOCUMENTS", **base, action="disable", document_ids=[made[1]["document"]["id"]])
         assert await found() == texts[2:]
+
+        async def count_once_another_is_back(store, query):
+            monkeypatch.undo()
+            await one("SWITCH_DOCUMENTS", **base, action="enable", document_ids=[made[1]["document"]["id"]])
+            return await store.count(query)
+
+        await one("SWITCH_DOCUMENTS", **base, action="disable", document_ids=[made[2]["document"]["id"]])
+        monkeypatch.setattr(KnowledgeStore, "count", count_once_another_is_back)
+        assert texts[2] not in await found()
+        assert await found() == [texts[1], *texts[3:]]

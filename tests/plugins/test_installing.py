@@ -38,7 +38,7 @@ def test_credentials_are_checked_changed_one_by_one_and_needed(host):
     def put(**credentials):
         return host.put_source(NAME, "plugin", credentials=credentials)
 
-    assert "refuses these credentials: *** is not known" in put(key="wrong-key").json()["message"]
+    assert "refuses these credentials: ****** is not known" in put(key="wrong-key").json()["message"]
     assert 'region must be one of ["eu", "us"]' in put(region="mars").json()["message"]
     assert "no credential kee. It has: careful, key" in put(kee="a").json()["message"]
     assert put(key="", careful="yes").status_code == 200

@@ -6,7 +6,7 @@ from tailrace_settings.schema import Plugins
 from tailrace_tools.plugins import pool
 from tailrace_tools.plugins.builds import Build
 from tailrace_tools.plugins.process import Process
-from tailrace_tools.plugins.program import Program
+from tailrace_tools.program import Program
 
 
 def pool_of(folder, **settings):

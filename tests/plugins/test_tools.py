@@ -125,7 +125,7 @@ def test_storage_is_kept_up_to_the_size_in_the_manifest_and_through_an_upgrade(h
 @pytest.mark.parametrize(
     ("how", "kind", "message"),
     [
-        ("raise", "ValueError", "The key *** is worn out."),
+        ("raise", "ValueError", "The key ****** is worn out."),
         ("crash", "PluginCrashed", "last words"),
         ("print", "OutputTooLarge", "limits.value_bytes"),
         ("say", "OutputTooLarge", "limits.value_bytes"),
@@ -137,6 +137,13 @@ def test_a_tool_that_misbehaves_fails_its_call(host, how, kind, message):
 
     assert failure["type"] == kind
     assert message in failure["message"]
+
+
+def test_an_error_that_a_tool_gives_as_its_text_holds_no_key(host):
+    host.put_source(NAME, "plugin", credentials={"key": "good-key/0123456789=="})
+    told = attempt(host, "misbehave", how="tell")
+    host.put_source(NAME, "plugin", credentials={"key": "good-key"})
+    assert told["outputs"]["text"] == "401 for /search?key=******"
 
 
 def test_a_call_that_hangs_holds_up_no_other_and_a_stop_kills_it(host, tmp_path):

@@ -49,15 +49,18 @@ class Runtime:
         assert "Traceback" not in self.log.read_text()
 
     @asynccontextmanager
-    async def client(self, token=TOKEN):
+    async def client(self, token=TOKEN, patterns=()):
         peer = Peer(self.address, token)
         async with peer.channel:
-            yield Workspaces(peer, Settings(data_dir=self.folder / "agents"))
+            yield Workspaces(peer, Settings(data_dir=self.folder / "agents", shell={"redact": patterns}))
 
     @asynccontextmanager
-    async def lease(self, name=None, **options):
+    async def lease(self, name=None, patterns=(), **options):
         options = {"must_exist": False, "environment": {}, "secrets": [], **options}
-        async with self.client() as workspaces, workspaces.lease(name or uuid4().hex, **options) as lease:
+        async with (
+            self.client(patterns=patterns) as workspaces,
+            workspaces.lease(name or uuid4().hex, **options) as lease,
+        ):
             yield lease
 
 

@@ -192,8 +192,6 @@ async def test_a_full_workspace_can_only_be_cleared(tight):
         assert (await run(lease, "echo >> small; mkdir d; touch e; ls; stat -c %s *")).output.endswith(
             f"big\nsmall\n{4 * MIB}\n1\n"
         )
-        with pytest.raises(ShellError, match="does not fit"):
-            await lease.write_file("f", b"x")
         assert (await run(lease, "rm big")).status == "exited"
         assert (await run(lease, "echo x > f; cat f")).output == "x\n"
 

@@ -3,6 +3,7 @@ from copy import copy
 
 import pytest
 
+from tailrace_engine.nodes.tool import Config, audio_needs
 from tests.support.apps import app, end, start, tool_node
 from tests.support.tools import OWNER, Failed, hosted
 from tests.support.web import Web
@@ -50,3 +51,10 @@ def test_a_node_has_the_voice_that_its_file_keeps_for_its_model(server, model):
     (file,) = server.add(app(start(), node, end(files="tool.files"))).run().outputs["files"]
     assert server.http.get(file["url"]).content == b"ID3"
     assert (model.requests[0]["model"], model.requests[0]["voice"]) == ("tts-1-hd", "onyx")
+
+
+def test_the_model_that_a_file_names_is_a_need():
+    names = {"provider_id": "audio", "tool_name": "asr"}
+    config = Config.model_validate(names | {"tool_configurations": {"model": "langgenius/groq/groq#Org/whisper"}})
+    assert audio_needs("audio", config) == [("model", "groq/Org/whisper")]
+    assert not audio_needs("another", config)

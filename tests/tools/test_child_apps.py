@@ -1,11 +1,27 @@
 import json
 import threading
+import time
 import uuid
 
 import pytest
 
 from tests.support.agents import agent, calls, offered, tool
-from tests.support.apps import answer, app, chat, end, form, llm, node, start, template, tool_node, variable
+from tests.support.apps import (
+    answer,
+    app,
+    chat,
+    end,
+    form,
+    inside,
+    iteration,
+    llm,
+    node,
+    start,
+    template,
+    tool_node,
+    variable,
+)
+from tests.support.model import refuse
 from tests.support.server import USER, eventually, until
 
 GREETER = app(
@@ -146,3 +162,68 @@ def test_an_agent_calls_apps_and_waits_with_them(server, model, name):
         '{"greeting": "Hello, Bo x1"}',
     ]
     assert (events.text, events.result["total_tokens"], len(children_of(server, paused.run_id))) == ("Done", 45, 2)
+
+
+def test_each_round_of_a_parallel_iteration_waits_for_both_forms_of_its_own_child(server, name):
+    forms = form("A {{#start.name#}} {{#$output.note#}}", "a"), form("B {{#start.name#}} {{#$output.note#}}", "b")
+    edges = "start>a start>b a:yes>end b:yes>end"
+    server.put_source(name, "app", app(start(name="text-input"), *forms, end(a="a.note", b="b.note"), edges=edges))
+    call = tool_node(name, "x", provider_type="workflow", name="{{#each.item#}}")
+    each = iteration("each", "conversation.names", "tool.text", is_parallel=True, parallel_nums=2)
+    names = [variable("names", "array[string]", ["Ada", "Bo"])]
+    nodes = start(), each, *inside("each", call), answer("done")
+    parent = server.add(chat(*nodes, edges="start>each each>answer", conversation_variables=names))
+    run_id = parent.run(query="go").run_id
+    for number in range(4):
+        asked, *_ = eventually(lambda: parent.follow(run_id).data("human_input_required")[number:])  # noqa: B023
+        parent.submit(asked["form_token"], note=asked["form_content"].partition(" {")[0]).raise_for_status()
+    assert list(map(json.loads, parent.ending(run_id).data("iteration_completed")[0]["outputs"]["output"])) == [
+        {"a": "A Ada", "b": "B Ada"},
+        {"a": "A Bo", "b": "B Bo"},
+    ]
+    assert len(children_of(server, run_id)) == 2
+
+
+def test_a_retry_of_the_node_or_of_the_run_starts_another_child(server, model, name):
+    server.put_source(name, "app", app(start(), llm("?"), end(said="llm.text")))
+    call = tool_node(name, "x", provider_type="workflow")
+    call["data"]["retry_config"] = {"retry_enabled": True, "max_retries": 1, "retry_interval": 0}
+    parent = server.add(app(start(), call, end(said="tool.said")))
+    model.script(refuse(400), refuse(400), ["At last"])
+    failed = parent.run()
+    assert [child["status"] for child in children_of(server, failed.run_id)] == ["failed", "failed"]
+    retried = server.admin("POST", f"/runs/{failed.run_id}/retry").json()["run_id"]
+    assert parent.ending(retried).outputs == {"said": "At last"}
+
+
+def test_an_answer_reaches_the_child_that_asked_though_its_source_has_been_replaced(server, model, name):
+    server.put_source(name, "app", ASKER)
+    parent = server.add(calling(name))
+    paused = parent.run()
+    server.put_source(name, "app", GREETER)
+    parent.submit(paused.tokens[0], note="gladly")
+    assert parent.ending(paused.run_id).outputs["json"] == [{"note": "gladly"}]
+
+
+def test_a_paused_agent_goes_on_though_its_tool_has_been_replaced(server, model, name):
+    server.put_source(name, "app", ASKER, description="Asks first.")
+    asking = agent(tool(f"{name}/ask", type="workflow"))
+    parent = server.add(chat(start(), asking, answer("{{#agent.text#}}")))
+    model.script([calls("ask", {"name": "Ada"})], ["Ada"], ["Done"])
+    paused = parent.run(query="go")
+    server.put_source(name, "app", app(start(city={"type": "text-input", "required": True}), end()))
+    time.sleep(2)  # Descriptions are kept so long.
+    parent.submit(paused.tokens[0], note="gladly")
+    assert parent.ending(paused.run_id).outputs["answer"] == "Done"
+    assert "gladly" in model.prompts[-1][-1][1]
+
+
+def test_a_child_that_takes_too_long_is_stopped_and_what_it_spent_counts(serve, model, name):
+    server, held = serve("[tools]\nseconds = 1.5"), threading.Event()
+    server.put_source(name, "app", app(start(), llm("?"), llm("?", "slow"), end()))
+    model.script(["Quick"], [held])
+    events = server.add(calling(name)).run()
+    held.set()
+    assert "more than 1.5 s (tools.seconds)" in events.error
+    assert [child["status"] for child in children_of(server, events.run_id)] == ["stopped"]
+    assert events.result["total_tokens"] == 15

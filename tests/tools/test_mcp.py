@@ -46,6 +46,21 @@ async def test_tools_over_each_transport(tmp_path, web, path):
         assert len(web.sessions) == (path != "stdio")
 
 
+async def test_a_key_that_a_server_gives_back_is_masked(tmp_path):
+    async with hosted(tmp_path) as tools:
+        await tools.put("own", "mcp", command=PROGRAM, env={"API_KEY": "k" * 20, "FOLDER": "/a/rather/long/path"})
+        environment = (await about(tools))["environment"]
+    assert (environment["API_KEY"], environment["FOLDER"]) == ("******", "/a/rather/long/path")
+
+
+def test_a_crash_fails_its_call_under_uvloop(server):
+    """It leaves spare copies of a program's pipes open, in all that the program starts."""
+    server.put_source("brittle", "mcp", command=PROGRAM)
+    tried = server.admin("POST", "/tools/brittle/try", json={"tool": "crash", "arguments": {}}, timeout=20)
+    server.admin("DELETE", "/tools/brittle")
+    assert "ended with status 1" in tried.json()["failure"]["message"]
+
+
 class Folder(BaseModel):
     name: str
     folders: list["Folder"] = []
@@ -142,7 +157,7 @@ async def test_calls_outlive_a_restart_of_the_server(tmp_path, web):
 async def test_a_source_that_does_not_work_is_refused_with_the_cause(tmp_path, web):
     async with hosted(tmp_path) as tools:
         for config, cause in [
-            ({"command": ["no-such-program"]}, "status 127.*not found"),
+            ({"command": ["no-such-program"]}, "status 127.*No such file"),
             ({"command": PROGRAM, "cwd": str(tmp_path / "absent")}, "cannot be started"),
             ({"command": ["sh", "-c", "echo bad key $KEY >&2"], "env": {"KEY": "sk-secret"}}, r"bad key \*{6}$"),
             ({"url": f"{web.url}/locked?key=sk-secret"}, r"^The MCP server own answered with status 401\.$"),

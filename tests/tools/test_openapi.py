@@ -118,6 +118,15 @@ async def test_names_are_difys_and_each_parameter_lands_in_its_place(shop, api):
     assert headers == ["5", "lang=no%3B%20admin=1", "Basic YWRhOnBhc3M=", "the-key"]
 
 
+async def test_a_key_that_the_api_gives_back_is_masked_and_other_settings_are_not(shop, api):
+    query = {"api_key": "0123456789/abcdef", "format": "application/json"}
+    await shop.put("shop", "openapi", DOCUMENT, base_url=api.url, query=query)
+    api.answer = lambda exchange: exchange.reply(200, {"next": exchange.path, "format": query["format"]})
+    outputs = await shop.call("shop", "batch", body=[1])
+    shown = {"next": "/batch?api_key=******&format=application%2Fjson", "format": "application/json"}
+    assert outputs["json"] == [json.loads(outputs["text"])] == [shown]
+
+
 async def test_bodies(shop, api):
     await shop.call("shop", "saveOrder", id=1, count="2", parent='{"count": 1}')
     await shop.call("shop", "login_post", name="a&b=é", remember="yes")

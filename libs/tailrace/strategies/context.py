@@ -170,7 +170,8 @@ class Context:
     async def step(self, request: object, perform: Callable[[str], Awaitable[Any]]) -> Any:
         """Do anything else exactly once, such as reading the clock. The request and the result are plain JSON.
 
-        `perform` gets the step's position, which is the same if a crash has it performed again.
+        `perform` gets the step's position, which is the same if a crash has it performed again. A result
+        whose `error` is a text has failed: if the agent ends there, a retry of the run performs the step again.
         """
         position = next_position()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
@@ -22,6 +22,9 @@ from tailrace_models.client import Listener
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import Context
 
+# In place of a digest, in a step that is no call.
+_FACT = "fact"
+
 
 class _ChildWaits(Exception):
     pass
@@ -31,11 +34,13 @@ class Session:
     def __init__(self, recorded: Sequence[pb.Step]) -> None:
         self.model: Model | None = None
         self.tool_names: Collection[str] = ()
+        self.in_workspace = False
         self.ending: pb.Update | None = None
-        self._recorded = {step.position: step for step in recorded}
+        self._recorded = {step.position: step for step in recorded if step.digest != _FACT}
+        self._facts = {step.position: step.result_json for step in recorded if step.digest == _FACT}
         self._response = pb.RunAgentResponse()
         self._filled = asyncio.Event()
-        self._sent = self._stored = self._in_flight = 0
+        self._sent = self._due = self._stored = self._in_flight = 0
         self._hold = False
         self._suspension: pb.Suspension | None = None
         self._changed = asyncio.Condition()
@@ -71,11 +76,21 @@ class Session:
             self._stored, self._hold = request.stored.steps, request.stored.hold
             self._changed.notify_all()
 
-    async def run_app(self, position: str, app: ChildApp) -> InvokeToolResponse:
-        """From inside a step, which is made again if the app has to wait for a person."""
+    async def remember(self, name: str, find: Callable[[], Awaitable[bytes]]) -> bytes:
+        """JSON that stays as the agent first found it. No call waits for it to be stored."""
+        if name not in self._facts:
+            self._keep(name, await find())
+        return self._facts[name]
+
+    def has_waited(self, key: str) -> bool:
+        return key in self._facts
+
+    async def run_app(self, position: str, key: str, app: ChildApp) -> InvokeToolResponse:
+        """From inside a step, which is made again if the app has to wait for a person. `key` names the call."""
         self._children[position] = asyncio.get_running_loop().create_future()
         self.add(child=pb.ChildCall(position=position, app=app))
         if not (reply := await self._children[position]).HasField("response"):
+            self._keep(key, b"true")
             raise _ChildWaits
         return reply.response
 
@@ -84,9 +99,9 @@ class Session:
         if (recorded := self._recall(position, digest)) is not None:
             return msgspec.json.decode(recorded)
         # A call starts only when all that may have led to it is stored.
-        sent = self._sent
+        due = self._due
         async with self._changed:
-            await self._changed.wait_for(lambda: self._stored >= sent)
+            await self._changed.wait_for(lambda: self._stored >= due)
         if self._hold or self._suspension is not None:
             await self._suspend(pb.Suspension())
         try:
@@ -133,13 +148,20 @@ class Session:
                 msgspec.json.encode(result),
                 msgspec.json.encode(usage) if usage else b"",
             )
-            step.failed = isinstance(result, dict) and "error" in result
+            step.failed = isinstance(result, dict) and isinstance(result.get("error"), str)
+            step.in_workspace = self.in_workspace
             self.add(step=step)
-            self._sent += 1
+            self._sent = self._due = self._sent + 1
         finally:
             self._in_flight -= 1
             self._end_if_idle()
         return msgspec.json.decode(step.result_json)  # The same as a later invocation will get.
+
+    def _keep(self, name: str, fact: bytes) -> None:
+        """It counts as failed, so that a retry keeps it only along with a later call that has rested on it."""
+        self._facts[name] = fact
+        self.add(step=pb.Step(position=name, digest=_FACT, result_json=fact, failed=True))
+        self._sent += 1
 
     def _recall(self, position: str, digest: str) -> bytes | None:
         step = self._recorded.pop(position, None)

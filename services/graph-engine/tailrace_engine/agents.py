@@ -105,6 +105,7 @@ class _Exchange:
         self._writing = asyncio.Lock()
         self._children: list[asyncio.Task[None]] = []
         self._waits: Suspended | None = None
+        self._fault: Exception | None = None
 
     async def run(self, start: pb.Start) -> tuple[str, pb.Update]:
         request = pb.RunAgentRequest(start=start)
@@ -115,10 +116,15 @@ class _Exchange:
         try:
             await self._write(request)
             last = await self._listen()
+        except asyncio.CancelledError:
+            task = asyncio.current_task()
+            if self._fault and task and not task.cancelling():  # It was only the stream that was cancelled.
+                raise self._fault from None
+            raise
         finally:
             self._stream.cancel()
-            for task in self._children:
-                task.cancel()
+            for child in self._children:
+                child.cancel()
         if self._waits and last.HasField("suspension"):
             raise self._waits
         return "".join(self._speech.texts), last
@@ -150,6 +156,9 @@ class _Exchange:
             reply.response.CopyFrom(await self._run_child(asked.app, self._call, asked.position))
         except Suspended as waits:
             self._waits = self._waits or waits
+        except Exception as fault:  # The agent would wait for the reply for ever.
+            self._fault = fault
+            self._stream.cancel()
         await self._write(pb.RunAgentRequest(child=reply))
 
     async def _write(self, request: pb.RunAgentRequest) -> None:
@@ -182,4 +191,4 @@ class _Speech:
 
 def _note(step: pb.Step) -> Note:
     usage = _usages.decode(step.usage_json) if step.usage_json else None
-    return Note(step.position, step.digest, step.result_json.decode(), usage, step.failed)
+    return Note(step.position, step.digest, step.result_json.decode(), usage, step.failed, step.in_workspace)

@@ -96,7 +96,9 @@ class Needs:
             if (await self._tools.describe("knowledge", need.name)).tools:
                 return ""
             how = _how_to_bind(need.kind, need.name, app_id, program)
-            return f"Make a knowledge base with `tailrace knowledge add BASE FILES`, and bind it{how}"
+            return (
+                f"Make a knowledge base with `tailrace knowledge add BASE FILES`. If its name is another, bind it{how}"
+            )
         provider, _, tool = need.name.rpartition("/")
         group = await self._tools.describe(provider, "" if tool == "*" else tool)
         if not group.tools:

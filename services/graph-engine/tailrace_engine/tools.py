@@ -16,7 +16,7 @@ from tailrace.tools.v1.documents_pb2_grpc import DocumentServiceStub
 from tailrace.tools.v1.http_pb2_grpc import HttpServiceStub
 from tailrace.tools.v1.message_pb2 import Owner
 from tailrace_engine.remote import Remote
-from tailrace_rpc import tracing
+from tailrace_rpc import logs, tracing
 from tailrace_rpc.channels import Peer
 from tailrace_rpc.lanes import Lanes
 
@@ -65,7 +65,7 @@ class Tools:
         attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name.name}
         try:
             with tracing.span(f"execute_tool {name.name}", SpanKind.INTERNAL, attributes) as span:
-                request.trace.update(tracing.headers())
+                request.trace.update(tracing.headers() | dict(logs.metadata()))
                 response = await self._calls.call(request)
                 if response.HasField("failure"):
                     tracing.mark_failed(span, response.failure.type)

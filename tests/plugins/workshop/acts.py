@@ -8,6 +8,7 @@ import sys
 import time
 import uuid
 from pathlib import Path
+from urllib.parse import quote
 
 from dify_plugin.entities.invoke_message import InvokeMessage
 from dify_plugin.entities.model.llm import LLMModelConfig
@@ -97,6 +98,9 @@ def misbehave(self, given):
     match given["how"]:
         case "raise":
             raise ValueError(f"The key {self.runtime.credentials['key']} is worn out.")
+        case "tell":
+            yield self.create_text_message(f"401 for /search?key={quote(self.runtime.credentials['key'], safe='')}")
+            return
         case "crash":
             print("last words", file=sys.stderr, flush=True)
             os._exit(7)

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from tailrace.tools.v1 import catalog_pb2 as tailrace_dot_tools_dot_v1_dot_catalog__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n tailrace/agents/v1/service.proto\x12\x12tailrace.agents.v1\x1a\x1ftailrace/tools/v1/catalog.proto\"\x11\n\x0f\x44\x65scribeRequest\"\xae\x01\n\x10\x44\x65scribeResponse\x12\x16\n\x0emanifests_json\x18\x01 \x03(\x0c\x12M\n\rabsent_layers\x18\x02 \x03(\x0b\x32\x36.tailrace.agents.v1.DescribeResponse.AbsentLayersEntry\x1a\x33\n\x11\x41\x62sentLayersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa4\x01\n\x0fRunAgentRequest\x12*\n\x05start\x18\x01 \x01(\x0b\x32\x19.tailrace.agents.v1.StartH\x00\x12,\n\x06stored\x18\x02 \x01(\x0b\x32\x1a.tailrace.agents.v1.StoredH\x00\x12/\n\x05\x63hild\x18\x03 \x01(\x0b\x32\x1e.tailrace.agents.v1.ChildReplyH\x00\x42\x06\n\x04kind\"\x9b\x01\n\x05Start\x12\x10\n\x08provider\x18\x01 \x01(\t\x12\x10\n\x08strategy\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\x0c\x12)\n\x06layers\x18\x04 \x03(\x0b\x32\x19.tailrace.agents.v1.Layer\x12*\n\x08recorded\x18\x05 \x03(\x0b\x32\x18.tailrace.agents.v1.Step\"\xb0\x01\n\x05Layer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x13\n\x0b\x63onfig_json\x18\x03 \x01(\x0c\x12\x41\n\x0c\x64\x65pendencies\x18\x04 \x03(\x0b\x32+.tailrace.agents.v1.Layer.DependenciesEntry\x1a\x33\n\x11\x44\x65pendenciesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"a\n\x04Step\x12\x10\n\x08position\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x13\n\x0bresult_json\x18\x03 \x01(\x0c\x12\x12\n\nusage_json\x18\x04 \x01(\x0c\x12\x0e\n\x06\x66\x61iled\x18\x05 \x01(\x08\"%\n\x06Stored\x12\r\n\x05steps\x18\x01 \x01(\x03\x12\x0c\n\x04hold\x18\x02 \x01(\x08\"?\n\x10RunAgentResponse\x12+\n\x07updates\x18\x01 \x03(\x0b\x32\x1a.tailrace.agents.v1.Update\"\x8c\x02\n\x06Update\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x12\n\x08log_json\x18\x02 \x01(\x0cH\x00\x12(\n\x04step\x18\x03 \x01(\x0b\x32\x18.tailrace.agents.v1.StepH\x00\x12\x34\n\nsuspension\x18\x04 \x01(\x0b\x32\x1e.tailrace.agents.v1.SuspensionH\x00\x12\x16\n\x0coutputs_json\x18\x05 \x01(\x0cH\x00\x12.\n\x07\x66\x61ilure\x18\x06 \x01(\x0b\x32\x1b.tailrace.agents.v1.FailureH\x00\x12.\n\x05\x63hild\x18\x07 \x01(\x0b\x32\x1d.tailrace.agents.v1.ChildCallH\x00\x42\x06\n\x04kind\"G\n\tChildCall\x12\x10\n\x08position\x18\x01 \x01(\t\x12(\n\x03\x61pp\x18\x02 \x01(\x0b\x32\x1b.tailrace.tools.v1.ChildApp\"W\n\nChildReply\x12\x10\n\x08position\x18\x01 \x01(\t\x12\x37\n\x08response\x18\x02 \x01(\x0b\x32%.tailrace.tools.v1.InvokeToolResponse\"A\n\nSuspension\x12\x10\n\x08position\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x11\n\tform_json\x18\x03 \x01(\x0c\"9\n\x07\x46\x61ilure\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0f\n\x07passing\x18\x03 \x01(\x08\x32\xc0\x01\n\x0c\x41gentService\x12U\n\x08\x44\x65scribe\x12#.tailrace.agents.v1.DescribeRequest\x1a$.tailrace.agents.v1.DescribeResponse\x12Y\n\x08RunAgent\x12#.tailrace.agents.v1.RunAgentRequest\x1a$.tailrace.agents.v1.RunAgentResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n tailrace/agents/v1/service.proto\x12\x12tailrace.agents.v1\x1a\x1ftailrace/tools/v1/catalog.proto\"\x11\n\x0f\x44\x65scribeRequest\"\xae\x01\n\x10\x44\x65scribeResponse\x12\x16\n\x0emanifests_json\x18\x01 \x03(\x0c\x12M\n\rabsent_layers\x18\x02 \x03(\x0b\x32\x36.tailrace.agents.v1.DescribeResponse.AbsentLayersEntry\x1a\x33\n\x11\x41\x62sentLayersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa4\x01\n\x0fRunAgentRequest\x12*\n\x05start\x18\x01 \x01(\x0b\x32\x19.tailrace.agents.v1.StartH\x00\x12,\n\x06stored\x18\x02 \x01(\x0b\x32\x1a.tailrace.agents.v1.StoredH\x00\x12/\n\x05\x63hild\x18\x03 \x01(\x0b\x32\x1e.tailrace.agents.v1.ChildReplyH\x00\x42\x06\n\x04kind\"\x9b\x01\n\x05Start\x12\x10\n\x08provider\x18\x01 \x01(\t\x12\x10\n\x08strategy\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\x0c\x12)\n\x06layers\x18\x04 \x03(\x0b\x32\x19.tailrace.agents.v1.Layer\x12*\n\x08recorded\x18\x05 \x03(\x0b\x32\x18.tailrace.agents.v1.Step\"\xb0\x01\n\x05Layer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x13\n\x0b\x63onfig_json\x18\x03 \x01(\x0c\x12\x41\n\x0c\x64\x65pendencies\x18\x04 \x03(\x0b\x32+.tailrace.agents.v1.Layer.DependenciesEntry\x1a\x33\n\x11\x44\x65pendenciesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"w\n\x04Step\x12\x10\n\x08position\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x13\n\x0bresult_json\x18\x03 \x01(\x0c\x12\x12\n\nusage_json\x18\x04 \x01(\x0c\x12\x0e\n\x06\x66\x61iled\x18\x05 \x01(\x08\x12\x14\n\x0cin_workspace\x18\x06 \x01(\x08\"%\n\x06Stored\x12\r\n\x05steps\x18\x01 \x01(\x03\x12\x0c\n\x04hold\x18\x02 \x01(\x08\"?\n\x10RunAgentResponse\x12+\n\x07updates\x18\x01 \x03(\x0b\x32\x1a.tailrace.agents.v1.Update\"\x8c\x02\n\x06Update\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x12\n\x08log_json\x18\x02 \x01(\x0cH\x00\x12(\n\x04step\x18\x03 \x01(\x0b\x32\x18.tailrace.agents.v1.StepH\x00\x12\x34\n\nsuspension\x18\x04 \x01(\x0b\x32\x1e.tailrace.agents.v1.SuspensionH\x00\x12\x16\n\x0coutputs_json\x18\x05 \x01(\x0cH\x00\x12.\n\x07\x66\x61ilure\x18\x06 \x01(\x0b\x32\x1b.tailrace.agents.v1.FailureH\x00\x12.\n\x05\x63hild\x18\x07 \x01(\x0b\x32\x1d.tailrace.agents.v1.ChildCallH\x00\x42\x06\n\x04kind\"G\n\tChildCall\x12\x10\n\x08position\x18\x01 \x01(\t\x12(\n\x03\x61pp\x18\x02 \x01(\x0b\x32\x1b.tailrace.tools.v1.ChildApp\"W\n\nChildReply\x12\x10\n\x08position\x18\x01 \x01(\t\x12\x37\n\x08response\x18\x02 \x01(\x0b\x32%.tailrace.tools.v1.InvokeToolResponse\"A\n\nSuspension\x12\x10\n\x08position\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x11\n\tform_json\x18\x03 \x01(\x0c\"9\n\x07\x46\x61ilure\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0f\n\x07passing\x18\x03 \x01(\x08\x32\xc0\x01\n\x0c\x41gentService\x12U\n\x08\x44\x65scribe\x12#.tailrace.agents.v1.DescribeRequest\x1a$.tailrace.agents.v1.DescribeResponse\x12Y\n\x08RunAgent\x12#.tailrace.agents.v1.RunAgentRequest\x1a$.tailrace.agents.v1.RunAgentResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -51,21 +51,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LAYER_DEPENDENCIESENTRY']._serialized_start=736
   _globals['_LAYER_DEPENDENCIESENTRY']._serialized_end=787
   _globals['_STEP']._serialized_start=789
-  _globals['_STEP']._serialized_end=886
-  _globals['_STORED']._serialized_start=888
-  _globals['_STORED']._serialized_end=925
-  _globals['_RUNAGENTRESPONSE']._serialized_start=927
-  _globals['_RUNAGENTRESPONSE']._serialized_end=990
-  _globals['_UPDATE']._serialized_start=993
-  _globals['_UPDATE']._serialized_end=1261
-  _globals['_CHILDCALL']._serialized_start=1263
-  _globals['_CHILDCALL']._serialized_end=1334
-  _globals['_CHILDREPLY']._serialized_start=1336
-  _globals['_CHILDREPLY']._serialized_end=1423
-  _globals['_SUSPENSION']._serialized_start=1425
-  _globals['_SUSPENSION']._serialized_end=1490
-  _globals['_FAILURE']._serialized_start=1492
-  _globals['_FAILURE']._serialized_end=1549
-  _globals['_AGENTSERVICE']._serialized_start=1552
-  _globals['_AGENTSERVICE']._serialized_end=1744
+  _globals['_STEP']._serialized_end=908
+  _globals['_STORED']._serialized_start=910
+  _globals['_STORED']._serialized_end=947
+  _globals['_RUNAGENTRESPONSE']._serialized_start=949
+  _globals['_RUNAGENTRESPONSE']._serialized_end=1012
+  _globals['_UPDATE']._serialized_start=1015
+  _globals['_UPDATE']._serialized_end=1283
+  _globals['_CHILDCALL']._serialized_start=1285
+  _globals['_CHILDCALL']._serialized_end=1356
+  _globals['_CHILDREPLY']._serialized_start=1358
+  _globals['_CHILDREPLY']._serialized_end=1445
+  _globals['_SUSPENSION']._serialized_start=1447
+  _globals['_SUSPENSION']._serialized_end=1512
+  _globals['_FAILURE']._serialized_start=1514
+  _globals['_FAILURE']._serialized_end=1571
+  _globals['_AGENTSERVICE']._serialized_start=1574
+  _globals['_AGENTSERVICE']._serialized_end=1766
 # @@protoc_insertion_point(module_scope)

@@ -223,6 +223,7 @@ class Step(_message.Message):
     RESULT_JSON_FIELD_NUMBER: _builtins.int
     USAGE_JSON_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
+    IN_WORKSPACE_FIELD_NUMBER: _builtins.int
     position: _builtins.str
     """Where in the strategy the call was made. The same each time the strategy runs."""
     digest: _builtins.str
@@ -232,6 +233,8 @@ class Step(_message.Message):
     """A tailrace.usage.Usage as JSON, if a model was called."""
     failed: _builtins.bool
     """Its result is an error, so that a retry of the run makes the call again."""
+    in_workspace: _builtins.bool
+    """By now the agent has used its workspace, so no other run can go on from this step."""
     def __init__(
         self,
         *,
@@ -240,10 +243,11 @@ class Step(_message.Message):
         result_json: _builtins.bytes = ...,
         usage_json: _builtins.bytes = ...,
         failed: _builtins.bool = ...,
+        in_workspace: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "failed", b"failed", "position", b"position", "result_json", b"result_json", "usage_json", b"usage_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "failed", b"failed", "in_workspace", b"in_workspace", "position", b"position", "result_json", b"result_json", "usage_json", b"usage_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

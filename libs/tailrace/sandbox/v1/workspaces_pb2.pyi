@@ -269,7 +269,7 @@ Global___InterruptJob: _TypeAlias = InterruptJob  # noqa: Y015
 
 @_typing.final
 class WriteFile(_message.Message):
-    """Makes or replaces a file, and makes the folders above it. No link is followed."""
+    """Not served. A job writes its own files."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

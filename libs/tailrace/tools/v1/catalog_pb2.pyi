@@ -261,7 +261,7 @@ class InvokeToolRequest(_message.Message):
     def name(self) -> Global___ToolName: ...
     @_builtins.property
     def trace(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """W3C trace context."""
+        """W3C trace context, and the id of the run for logs."""
 
     def __init__(
         self,

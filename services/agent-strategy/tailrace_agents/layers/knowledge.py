@@ -51,7 +51,7 @@ class KnowledgeBase(Layer):
                 await self._search_first(context, one)
             elif one.mode == "tool_per_base":
                 for dataset in dict.fromkeys(one.datasets):
-                    (described,) = await self._catalog.describe("knowledge", dataset)
+                    (described,) = await self._catalog.describe(self._execution, "knowledge", dataset)
                     name, run = free_name(f"search_{dataset}", context), partial(self._search_base, one, dataset)
                     context.tools[name] = Tool(name, described.description, _schema(_QUERY), run)
         if self._offered:

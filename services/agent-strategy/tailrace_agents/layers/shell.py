@@ -31,7 +31,7 @@ class Runtime(Layer):
     def __init__(
         self, config: RuntimeConfig, execution: ExecutionContext, history: History, *, workspaces: Workspaces
     ) -> None:
-        ids = execution.ids
+        self._execution, ids = execution, execution.ids
         workspace_id = f"{ids.app_id} {ids.workspace}"
         self._open = partial(workspaces.lease, workspace_id, environment=config.environment, secrets=config.secrets)
         self._lease: Lease | None = None
@@ -43,6 +43,7 @@ class Runtime(Layer):
         self._scope = scope
 
     async def lease(self) -> Lease:
+        self._execution.caller.in_workspace = True
         if self._lease is None:
             self._lease = await self._scope.enter_async_context(
                 self._open(must_exist=self._used, replace_lost=self._loss_is_told)

@@ -14,7 +14,7 @@ from tailrace.executions import Values
 from tailrace.strategies import Context, StrategyError, Tool
 from tailrace.strategies.context import Observation, ToolError
 from tailrace.tools.v1 import catalog_pb2 as pb
-from tailrace_agents.catalog import Catalog
+from tailrace_agents.catalog import Catalog, Described
 from tailrace_agents.compositor import Layer
 from tailrace_agents.layers.conversation import ExecutionContext
 
@@ -46,9 +46,8 @@ class Tools(Layer):
             if (binding.provider, binding.name) == ("mcp", ""):
                 tools = [self._relayed(listed, binding) for listed in await self._list_mcp(binding)]
             else:
-                tools = [
-                    self._tool(one, binding) for one in await self._catalog.describe(binding.provider, binding.name)
-                ]
+                described = await self._catalog.describe(self._execution, binding.provider, binding.name)
+                tools = [self._tool(one, binding) for one in described]
             for tool in tools:
                 name = free_name(tool.name, context)
                 context.tools[name] = dataclasses.replace(tool, name=name)
@@ -67,25 +66,19 @@ class Tools(Layer):
 
         return Tool(listed["name"], listed["description"], listed["parameters"], run, binding.needs_approval)
 
-    def _tool(self, described: pb.Tool, binding: Binding) -> Tool:
-        offered = [one for one in described.parameters if one.for_model and one.name not in binding.fixed]
-        schema = {
-            "type": "object",
-            "properties": {one.name: json.loads(one.schema_json) for one in offered},
-            "required": [one.name for one in offered if one.required],
-        }
+    def _tool(self, described: Described, binding: Binding) -> Tool:
+        offered = {name: one for name, one in described.properties.items() if name not in binding.fixed}
+        required = [name for name in described.required if name in offered]
+        schema = {"type": "object", "properties": offered, "required": required}
 
         async def run(context: Context, arguments: Values) -> Observation:
             # The model sets only what it was offered, whatever else it names.
-            arguments = {one.name: arguments[one.name] for one in offered if one.name in arguments} | binding.fixed
+            arguments = {name: arguments[name] for name in offered if name in arguments} | binding.fixed
             arguments = {key: value for key, value in arguments.items() if value is not None}
-            return await self._observe(described.name, arguments)
+            return await self._observe(pb.ToolName(provider=binding.provider, name=described.name), arguments)
 
-        description, origin = (
-            binding.description or described.description,
-            (described.name.provider, described.name.name),
-        )
-        return Tool(described.name.name, description, schema, run, binding.needs_approval, origin)
+        description, origin = binding.description or described.description, (binding.provider, described.name)
+        return Tool(described.name, description, schema, run, binding.needs_approval, origin)
 
     async def _observe(self, tool: pb.ToolName, arguments: Values) -> Observation:
         result = await self._catalog.invoke(self._execution, tool, arguments)

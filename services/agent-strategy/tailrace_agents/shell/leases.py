@@ -27,6 +27,7 @@ _DYING_SECONDS = 5
 class Workspaces:
     def __init__(self, peer: Peer, settings: Settings) -> None:
         self._peer = peer
+        self._patterns = settings.shell.redact
         self._placement = Placement(peer, Marks(settings), settings.shell.wait_seconds)
 
     async def why_unavailable(self) -> str:
@@ -46,11 +47,11 @@ class Workspaces:
         must_exist: bool,
         environment: Mapping[str, str],
         secrets: Sequence[str],
-        patterns: Sequence[str] = (),
         replace_lost: bool = False,
     ) -> AsyncIterator[Lease]:
         """Nothing is opened, and no workspace is made, until the lease is used."""
-        lease = Lease(self._placement, Wanted(workspace_id, must_exist, replace_lost), environment, secrets, patterns)
+        wanted = Wanted(workspace_id, must_exist, replace_lost)
+        lease = Lease(self._placement, wanted, environment, secrets, self._patterns)
         try:
             yield lease
         finally:
@@ -106,9 +107,6 @@ class Lease:
             interrupt = pb.InterruptJob(job_id=job_id, grace_seconds=grace_seconds)
             await (await self._open()).ask(pb.LeaseRequest(interrupt=interrupt))
         return await _observe(job, job.gone, max(0, grace_seconds) + _DYING_SECONDS)
-
-    async def write_file(self, path: str, content: bytes) -> None:
-        await (await self._open()).ask(pb.LeaseRequest(write_file=pb.WriteFile(path=path, content=content)))
 
     @cached_property
     def _rules(self) -> list[Rule]:

@@ -33,7 +33,7 @@ def rules_for(secrets: Sequence[str], patterns: Sequence[str]) -> list[Rule]:
         try:
             rules.append(Rule(pattern))
         except regex.error as error:
-            raise ShellError(f"Redaction pattern {number} is not a regular expression: {error}.") from None
+            raise ShellError(f"The pattern {number} of shell.redact is not a regular expression: {error}.") from None
     return rules
 
 

@@ -19,6 +19,7 @@ _LONGEST_NAME = 255
 _USUAL_LIMIT = 20
 _STATUSES = ("running", "paused", "succeeded", "partial-succeeded", "failed", "stopped")
 _WRONG_KIND = {APP_KIND_CHAT: "not_chat_app", APP_KIND_WORKFLOW: "not_workflow_app"}
+_ROUTES = {APP_KIND_CHAT: "chat-messages", APP_KIND_WORKFLOW: "workflows/run"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 T = TypeVar("T")
@@ -28,7 +29,8 @@ def check_request(request: StartRunRequest, version: Version, run_id: str = "") 
     program = version.program
     if request.expected_kind and request.expected_kind != kind_of(program):
         reason = _WRONG_KIND.get(request.expected_kind, "app_unavailable")
-        raise invalid(f"This key belongs to an app of the mode {program.mode}, which has another route.", reason)
+        route = _ROUTES.get(kind_of(program), "completion-messages")
+        raise invalid(f"This key belongs to an app of the mode {program.mode}, whose route is /v1/{route}.", reason)
     user = check_user(request.user)
     if program.is_chat and not request.query:
         raise invalid("query is required.", field="query")

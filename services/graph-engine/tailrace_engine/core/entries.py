@@ -78,6 +78,7 @@ class Note(_Entry):
     result_json: str
     usage: Usage | None = None
     failed: bool = False
+    in_workspace: bool = False
 
 
 class Briefed(_Entry, tag="briefed"):

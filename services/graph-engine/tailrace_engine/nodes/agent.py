@@ -94,7 +94,7 @@ class Agent(Resumable):
         self.needs = [self._strategy, *of_models, *self._composition.needs()]
 
     def stands_alone(self, diary: Diary) -> bool:
-        return not any(log.label == "CALL shell_run" for log in diary.logs.values())
+        return not any(note.in_workspace for note in diary.notes)
 
     async def review(self) -> Sequence[Doubt]:
         try:

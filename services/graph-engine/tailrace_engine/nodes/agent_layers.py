@@ -34,7 +34,7 @@ class Composition:
         self._tools = [binding for binding in bindings if binding.provider not in ("shell", "human")]
 
     def needs(self) -> Iterator[Need]:
-        yield from (binding.need for binding in self._tools)
+        yield from (need for binding in self._tools for need in binding.needs)
         yield from (need for _, _, search in self._knowledge for need in search.needs)
         yield from (Need("asset", asset.name) for asset in self._equipment.assets if asset.content is None)
         yield from (Need("feature", name) for name in self._equipment.lacking)

@@ -40,7 +40,10 @@ class Binding:
         as_node = {**names, "provider_type": entry.type, "tool_name": entry.tool_name, "tool_parameters": fixed}
         config = tool.Config.model_validate(tool_stand_in(as_node))
         self.provider = binder.local("tool", config.provider)
-        self.need = Need("tool", f"{self.provider}/{entry.tool_name or '*'}")
+        self.needs = [
+            Need("tool", f"{self.provider}/{entry.tool_name or '*'}"),
+            *tool.audio_needs(self.provider, config),
+        ]
         self._arguments = tool.Arguments(config.tool_parameters | config.tool_configurations)
         self._hidden = [name for name, value in chosen.items() if value is not None]
 

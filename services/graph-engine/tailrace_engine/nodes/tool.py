@@ -8,7 +8,7 @@ import msgspec
 from pydantic import BeforeValidator, Field
 
 from tailrace.executions import Outcome, Values
-from tailrace.tools.v1.catalog_pb2 import ToolName, ToolResult
+from tailrace.tools.v1.catalog_pb2 import ChildApp, InvokeToolResponse, ToolName, ToolResult
 from tailrace.usage import Usage
 from tailrace_dsl.fields import NOTHING, Selector, Shape, Text
 from tailrace_engine.bindings import Binder
@@ -16,6 +16,7 @@ from tailrace_engine.core.behaviour import Call, Need, NodeError, Resumable, kee
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.nodes.argument_templates import ESCAPED, renderer
 from tailrace_engine.tools import Tools
+from tailrace_models.presets import short_name
 
 if TYPE_CHECKING:
     from tailrace_engine.running.children import Children
@@ -79,7 +80,7 @@ class Tool(Resumable):
 
     def __init__(self, config: Config, *, tools: Tools, children: Children, binder: Binder) -> None:
         provider = binder.local("tool", config.provider)
-        self.needs = [Need("tool", f"{provider}/{config.tool_name}")]
+        self.needs = [Need("tool", f"{provider}/{config.tool_name}"), *audio_needs(provider, config)]
         self._name = ToolName(provider=provider, name=config.tool_name)
         self._parameters = Arguments(config.tool_parameters)
         self._settings = Arguments(config.tool_configurations)
@@ -89,19 +90,29 @@ class Tool(Resumable):
     async def perform(self, scope: Scope, call: Call) -> Outcome:
         # Settings are not shown, as they may hold a key.
         with keeping(Outcome(inputs=self._parameters.fill(scope))) as outcome:
-            arguments = outcome.inputs | self._settings.fill(scope)
-            conversation_id = scope.get(("sys", "conversation_id"), "")
-            response = await self._tools.invoke(
-                call.owner, self._name, arguments, call.idempotency_key, conversation_id
-            )
-            if response.HasField("child"):
-                response = await self._children.run(response.child, call)
+            response = await self._invoke(outcome.inputs | self._settings.fill(scope), scope, call)
             if response.usage_json:
                 outcome.usage = msgspec.json.decode(response.usage_json, type=Usage)
             if response.HasField("failure"):
                 raise NodeError(response.failure.type, response.failure.message)
             outcome.outputs = outputs_of(response.result)
             return outcome
+
+    async def _invoke(self, arguments: Values, scope: Scope, call: Call) -> InvokeToolResponse:
+        if await self._children.is_awaited(call):  # Its source may have been changed or removed since.
+            return await self._children.run(ChildApp(), call)
+        conversation_id = scope.get(("sys", "conversation_id"), "")
+        response = await self._tools.invoke(call.owner, self._name, arguments, call.idempotency_key, conversation_id)
+        return await self._children.run(response.child, call) if response.HasField("child") else response
+
+
+def audio_needs(provider: str, config: Config) -> list[Need]:
+    """The model that a file has chosen for speech, as `provider#model`."""
+    chosen = (config.tool_parameters | config.tool_configurations).get("model")
+    if provider not in ("audio", "langgenius/audio/audio") or chosen is None or str(chosen.value).count("#") != 1:
+        return []
+    maker, model = str(chosen.value).strip().split("#")
+    return [Need("model", f"{short_name(maker)}/{model}")]
 
 
 def outputs_of(result: ToolResult) -> Values:

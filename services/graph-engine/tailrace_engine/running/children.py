@@ -8,7 +8,7 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 
 import msgspec
 from msgspec.structs import replace
@@ -47,13 +47,11 @@ class Children:
         self._files = files
 
     async def run(self, child: ChildApp, call: Call, position: str = "") -> InvokeToolResponse:
-        """Raises Suspended. `position` tells an agent's calls apart."""
-        owner, response = Owner(*call.owner), InvokeToolResponse()
-        key = request_key(*owner, f"child {call.idempotency_key} {call.retries} {position}", None)
-        assert key is not None
-        with _as_failure(response):
+        """Raises Suspended. `position` tells an agent's calls apart. `child` is not read if its run has begun."""
+        owner, key, response = Owner(*call.owner), _key(call, position), InvokeToolResponse()
+        with _as_failure(response), self._stopped_with(call, key):
             header = await self._find(key) or await self._start(child, owner, key, await self._runs.find(call.run_id))
-            async with self._watching(header, call):
+            async with self._in_time(header, response):
                 await self._pass_on_answers(header, call)
                 ending = await self._ending(header)
             if isinstance(ending, Form):
@@ -61,11 +59,17 @@ class Children:
             await self._report(header, ending, owner, response)
         return response
 
+    async def is_awaited(self, call: Call) -> bool:
+        """Whether this attempt of a tool node has paused for a child."""
+        return bool(call.diary.notes and await self._find(_key(call)))
+
     async def try_out(self, child: ChildApp, owner: Owner) -> InvokeToolResponse:
         response = InvokeToolResponse()
         with _as_failure(response):
             header = await self._start(child, owner, None, None)
-            if isinstance(ending := await self._ending(header), Form):
+            async with self._in_time(header, response):
+                ending = await self._ending(header)
+            if isinstance(ending, Form):
                 raise invalid(f"The run {header.id} waits for the form {ending.token}.")
             await self._report(header, ending, owner, response)
         return response
@@ -95,17 +99,31 @@ class Children:
         raise invalid(f"Apps call apps more than {self._limits.depth} deep (tools.depth).")
 
     @asynccontextmanager
-    async def _watching(self, header: Header, call: Call) -> AsyncIterator[None]:
-        """A child is stopped when its time is up, or its caller is."""
+    async def _in_time(self, header: Header, response: InvokeToolResponse) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(self._limits.seconds):
                 yield
         except TimeoutError:
             await self._commands.stop(header)
+            if isinstance(ending := await self._ending(header), RunFinished):
+                _count(ending, response)
             raise invalid(f"The app took more than {self._limits.seconds:g} s (tools.seconds).") from None
+
+    @contextmanager
+    def _stopped_with(self, call: Call, key: RequestKey) -> Iterator[None]:
+        async def stop() -> None:
+            with suppress(Refusal):
+                (
+                    await self._runs.turns.acquire(key.name)
+                ).release()  # A child that is starting has this, until it is stored.
+                if found := await self._runs.stores.runs.find_by_key(key.name):
+                    await self._commands.stop(found[0])
+
+        try:
+            yield
         except asyncio.CancelledError:
             if call.stopped:
-                self._runs.spawn(self._commands.stop(header))
+                self._runs.spawn(stop())
             raise
 
     async def _pass_on_answers(self, header: Header, call: Call) -> None:
@@ -135,8 +153,7 @@ class Children:
         return record is not None and record.state == "open"
 
     async def _report(self, header: Header, ending: RunFinished, owner: Owner, response: InvokeToolResponse) -> None:
-        if ending.usage.tokens:
-            response.usage_json = _encode(ending.usage)
+        _count(ending, response)
         if ending.status in ("failed", "stopped"):
             raise invalid(f"The app's run {header.id} {ending.status}. {ending.error}".strip())
         outputs = await self._files.handed_over(ending.outputs, Owner(header.app_id, header.end_user), owner)
@@ -148,6 +165,17 @@ class Children:
             variables_json=_encode(outputs),
         )
         response.result.CopyFrom(result)
+
+
+def _key(call: Call, position: str = "") -> RequestKey:
+    key = request_key(*call.owner, f"child {call.idempotency_key} {call.retries} {position}", None)
+    assert key is not None
+    return key
+
+
+def _count(ending: RunFinished, response: InvokeToolResponse) -> None:
+    if ending.usage.tokens:
+        response.usage_json = _encode(ending.usage)
 
 
 @contextmanager

@@ -9,61 +9,38 @@ import subprocess
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from tailrace_rpc.refusals import invalid, not_found
-from tailrace_sandbox.keeper.usage import room_left
+from tailrace_rpc.refusals import not_found
 from tailrace_settings.schema import Shell
 
 _DISCARDED = ".discarded"
 
 
 class Workspace:
-    def __init__(self, root: Path, limit: int) -> None:
+    def __init__(self, root: Path) -> None:
         self.files, self.temporary = root / "files", root / "tmp"
-        self._limit = limit
 
     def create(self) -> None:
         for folder in self.temporary, self.files:
             folder.mkdir(mode=0o700, exist_ok=True)
 
-    def write(self, path: str, content: bytes) -> None:
-        """Goes down one open folder at a time, as a job may swap any of them for a link meanwhile."""
-        given = PurePosixPath(path)
-        if given.is_relative_to(self.files):
-            given = given.relative_to(self.files)
-        if given.is_absolute() or not given.parts or ".." in given.parts or "\0" in path:
-            raise invalid("The path must name a file inside the workspace.")
-        if len(content) > room_left([str(self.files), str(self.temporary)], self._limit):
-            raise invalid(f"The file does not fit in the workspace's limit of {self._limit:,} bytes.")
-        with ExitStack() as stack:
-            folder = stack.enter_context(_opened(self.files))
-            for name in given.parts[:-1]:
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=folder)
-                folder = stack.enter_context(_opened(name, folder))
-            with suppress(FileNotFoundError):
-                os.unlink(given.name, dir_fd=folder)
-            with open(given.name, "xb", opener=lambda name, flags: os.open(name, flags, 0o666, dir_fd=folder)) as file:
-                file.write(content)
-
 
 class Folders:
     def __init__(self, root: Path, settings: Shell) -> None:
         self._root = root
-        self._limit = settings.workspace_bytes
         self.keep_seconds = settings.keep_days * 24 * 3600
 
     def has(self, workspace_id: str) -> bool:
         root = self._root_of(workspace_id)
         self._discard_if_expired(root)
-        return Workspace(root, self._limit).files.is_dir()
+        return Workspace(root).files.is_dir()
 
     @contextmanager
     def held(self, workspace_id: str, must_exist: bool) -> Iterator[Workspace]:
         root = self._root_of(workspace_id)
-        workspace = Workspace(root, self._limit)
+        workspace = Workspace(root)
         if not self.has(workspace_id) and must_exist:
             raise not_found("The workspace and its files are gone: it expired, or was removed.")
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -103,8 +80,8 @@ class Folders:
 
 
 @contextmanager
-def _opened(folder: Path | str, parent: int | None = None) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         yield descriptor
     finally:

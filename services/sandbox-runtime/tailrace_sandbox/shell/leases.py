@@ -50,10 +50,8 @@ class Lease:
             case "interrupt":
                 grace_seconds = min(max(0, request.interrupt.grace_seconds), self._settings.shell.seconds)
                 self._job(request.interrupt.job_id).interrupt(grace_seconds)
-            case "write_file":
-                await self._write(request.write_file)
             case _:
-                raise invalid("The lease is open. Start a job or write a file.")
+                raise invalid("The lease is open. Start a job.")
 
     async def _start(self, request: pb.StartJob, tasks: asyncio.TaskGroup) -> None:
         if request.job_id in self._jobs:
@@ -68,14 +66,6 @@ class Lease:
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         await job.ready.wait()
-
-    async def _write(self, request: pb.WriteFile) -> None:
-        try:
-            await asyncio.to_thread(self._workspace.write, request.path, request.content)
-        except NotADirectoryError:
-            raise invalid("The file cannot be written: its path leads through a link or a file.") from None
-        except OSError as error:
-            raise invalid(f"The file cannot be written: {error.strerror}.") from None
 
     def _job(self, job_id: str) -> Job:
         if job_id not in self._jobs:

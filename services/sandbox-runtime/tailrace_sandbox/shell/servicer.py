@@ -108,7 +108,7 @@ async def _try_a_job(settings: Settings) -> str:
 
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="probe-", dir=settings.data_dir.resolve()) as root:
-        workspace = Workspace(Path(root), settings.shell.workspace_bytes)
+        workspace = Workspace(Path(root))
         workspace.create()
         await Job(order_for(_PROBE, {}, workspace, settings), tell).run()
     if reports == [Ended(0, "", last=True)]:

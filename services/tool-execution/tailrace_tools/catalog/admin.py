@@ -40,7 +40,7 @@ class SourceServicer:
 
     async def ListSources(self, request: pb.ListSourcesRequest, context: Context) -> pb.ListSourcesResponse:
         response = pb.ListSourcesResponse(sources=[pb.Source(name=name, kind="builtin") for name in self._builtin])
-        for name, kind, _, config in await self._sources.all():
+        for name, kind, _, config, _ in await self._sources.all():
             app_id = str(config.get("app", "")) if kind == "app" else ""
             response.sources.add(name=name, kind=kind, configured=name in self._sources.configured, app_id=app_id)
         return response

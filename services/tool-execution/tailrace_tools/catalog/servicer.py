@@ -11,7 +11,7 @@ from opentelemetry.trace import SpanKind
 from tailrace.tools.v1 import catalog_pb2 as pb
 from tailrace.usage import Usage
 from tailrace_files import Owner
-from tailrace_rpc import tracing
+from tailrace_rpc import logs, tracing
 from tailrace_rpc.auth import Context
 from tailrace_tools.catalog.catalog import Catalog, described
 from tailrace_tools.errors import ToolError
@@ -26,6 +26,7 @@ class CatalogServicer:
 
     async def InvokeTool(self, requests: AsyncIterator[pb.InvokeToolRequest], context: Context) -> None:
         async for request in requests:
+            logs.adopt(request.trace)  # A stream's own metadata is of the first run that used it.
             await context.write(await self._invoke(request))
 
     async def _invoke(self, request: pb.InvokeToolRequest) -> pb.InvokeToolResponse:

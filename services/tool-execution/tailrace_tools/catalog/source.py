@@ -19,6 +19,8 @@ class Source(NamedTuple):
     revision: str
     """Changes whenever the source does."""
     config: Mapping[str, Any]
+    is_readable: bool = True
+    """Not if it was stored under another key. It can then only be listed, replaced and removed."""
 
     def config_as(self, shape: type[T]) -> T:
         try:

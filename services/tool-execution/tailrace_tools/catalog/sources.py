@@ -51,6 +51,8 @@ class Sources:
         self._stale_at = 0.0
         self._open: dict[str, _Open] = {}
         self._opening: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._changing: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._changes = 0
         self._closing: set[asyncio.Task[None]] = set()
 
     async def tools(self, provider: str) -> Sequence[Tool]:
@@ -74,7 +76,10 @@ class Sources:
         return next((self._known[name] for name in names if name in self._known), None)
 
     async def all(self) -> list[Source]:
-        stored = {source.name: source for source in await self._store.all()}
+        changes = None
+        while changes != self._changes:  # What was read during a change may be from before it.
+            changes = self._changes
+            stored = {source.name: source for source in await self._store.all()}
         self._known = stored | {name: source for name, (source, _) in self.configured.items()}
         self._stale_at = time.monotonic() + _FRESH_SECONDS
         for name in self._open.keys() - self._known.keys():
@@ -90,7 +95,23 @@ class Sources:
         """Raises ToolError. A source is stored only once it has listed its tools. What is not given is kept."""
         if kind not in self._kinds:
             raise ToolError("InvalidSource", f"kind must be one of: {', '.join(self._kinds)}.")
-        before = next((one.config for one in await self.all() if (one.name, one.kind) == (name, kind)), None)
+        async with self._changing[name]:
+            return await self._put(name, kind, config, content)
+
+    async def delete(self, name: str) -> bool:
+        async with self._changing[name]:
+            deleted = await self._store.delete(name)
+            self._changes += 1
+        await self.all()
+        await self._changed()
+        return deleted
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*self._closing, *(opened.connection.aclose() for opened in self._open.values()))
+
+    async def _put(self, name: str, kind: str, config: Mapping[str, object] | None, content: bytes) -> Sequence[Tool]:
+        readable = {(one.name, one.kind): one.config for one in await self.all() if one.is_readable}
+        before = readable.get((name, kind))
         if before is not None:
             content = content or await self._store.content(name)
         source = Source(name, kind, new_id(), (before if config is None else config) or {})
@@ -106,20 +127,12 @@ class Sources:
             await connection.aclose()
             raise
         else:
+            self._changes += 1
             self._known[name] = source
             self._keep(source, connection)
         finally:
             await self._changed()
         return tools
-
-    async def delete(self, name: str) -> bool:
-        deleted = await self._store.delete(name)
-        await self.all()
-        await self._changed()
-        return deleted
-
-    async def aclose(self) -> None:
-        await asyncio.gather(*self._closing, *(opened.connection.aclose() for opened in self._open.values()))
 
     async def _changed(self) -> None:
         for listener in self.after_change:
@@ -127,6 +140,9 @@ class Sources:
 
     async def _opened(self, source: Source) -> _Open:
         name = source.name
+        if not source.is_readable:
+            fix = "Restore encryption_key in the data directory, or add it again."
+            raise ToolError("InvalidSource", f"The source {name} was encrypted with another key. {fix}")
         async with self._opening[name]:
             if name not in self._open or self._open[name].revision != source.revision:
                 content = self.configured[name][1] if name in self.configured else await self._store.content(name)

@@ -42,7 +42,8 @@ class Mirror:
         newer = await store.read(searched.where(documents.c.revision > self._revision))
         changed = {row.id: row for row in newer if row.id not in known or known[row.id].revision != row.revision}
         current = {**known, **changed}
-        if await store.count(searched) != len(current):
+        # One that comes in meanwhile is not counted, or it would hide that another has gone.
+        if await store.count(searched.where(documents.c.revision <= self._revision)) + len(newer) != len(current):
             left = await store.read(searched.with_only_columns(documents.c.id))
             current = {row.id: current[row.id] for row in left if row.id in current}
         if not changed and len(current) == len(known):

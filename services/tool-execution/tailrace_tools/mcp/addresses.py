@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
+from tailrace_tools.catalog.credentials import keys_among
 from tailrace_tools.errors import ToolError
 
 Pairs = tuple[tuple[str, str], ...]
 
 
-class Program(NamedTuple):
+class Launcher(NamedTuple):
     """Only the operator's config makes one."""
 
     label: str
@@ -21,6 +22,10 @@ class Program(NamedTuple):
     @property
     def secrets(self) -> list[str]:
         return [value for _, value in self.environment]
+
+    @property
+    def keys(self) -> list[str]:
+        return keys_among(self.environment)
 
 
 class Site(NamedTuple):
@@ -37,6 +42,10 @@ class Site(NamedTuple):
         parts = urlsplit(self.url)
         words = [word for _, value in self.headers for word in value.split()[-1:]]
         return [self.url, parts.query, parts.path, *(value for _, value in parse_qsl(parts.query)), *words]
+
+    @property
+    def keys(self) -> list[str]:
+        return keys_among([*self.headers, *parse_qsl(urlsplit(self.url).query)])
 
     @property
     def prefers_sse(self) -> bool:

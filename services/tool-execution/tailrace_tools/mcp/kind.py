@@ -12,7 +12,7 @@ from tailrace_tools.catalog.credentials import Access, Secret, revealed
 from tailrace_tools.catalog.source import Source
 from tailrace_tools.errors import ToolError
 from tailrace_tools.http.servicer import HttpServicer
-from tailrace_tools.mcp.addresses import Program, Site, host_of
+from tailrace_tools.mcp.addresses import Launcher, Site, host_of
 
 if TYPE_CHECKING:
     from tailrace_tools.mcp.server import Server
@@ -41,13 +41,13 @@ class Mcp:
             raise ToolError("InvalidSource", "env and cwd go with a command, and headers and credentials with a url.")
         if config.command:
             return await self.server(
-                Program(label, tuple(config.command), (*revealed(config.env).items(),), config.cwd)
+                Launcher(label, tuple(config.command), (*revealed(config.env).items(),), config.cwd)
             )
         host_of(url := config.url.strip())
         headers = tuple(credentials.headers.items())
         return await self.server(Site(label, credentials.signed(url), headers, config.transport, trusted=True))
 
-    async def server(self, address: Program | Site) -> Server:
+    async def server(self, address: Launcher | Site) -> Server:
         """It connects when it is first asked for something."""
         module = await asyncio.to_thread(import_module, "tailrace_tools.mcp.server")
         server: Server = module.Server(address, self._settings, self._storage, self._http)

@@ -10,12 +10,12 @@ from functools import partial
 
 from tailrace_files import Storage
 from tailrace_settings import Settings
-from tailrace_tools.catalog.credentials import masked
+from tailrace_tools.catalog.credentials import masked, masked_result
 from tailrace_tools.catalog.tool import Call, Result, Tool
 from tailrace_tools.errors import ToolError
 from tailrace_tools.http.servicer import HttpServicer
 from tailrace_tools.mcp import stdio, web
-from tailrace_tools.mcp.addresses import Program, Site
+from tailrace_tools.mcp.addresses import Launcher, Site
 from tailrace_tools.mcp.link import Forgotten, Link, Refused
 from tailrace_tools.mcp.offers import Kind, Offer, offers
 from tailrace_tools.mcp.relays import relays
@@ -25,19 +25,19 @@ from tailrace_tools.mcp.results import result_of
 _FRESH_SECONDS = 60
 _PATIENCE_SECONDS = 10
 # A launcher may have to download its program first.
-_START_SECONDS = {Program: 120, Site: 30}
+_START_SECONDS = {Launcher: 120, Site: 30}
 _CLOSE_SECONDS = 2
 
 
 class Server:
-    def __init__(self, address: Program | Site, settings: Settings, storage: Storage, http: HttpServicer) -> None:
+    def __init__(self, address: Launcher | Site, settings: Settings, storage: Storage, http: HttpServicer) -> None:
         self._address = address
         self._storage = storage
         self._most_bytes = most_bytes = settings.limits.value_bytes
         self._start_seconds = min(_START_SECONDS[type(address)], settings.tools.seconds)
         self._dials = (
             stdio.dials(address, most_bytes)
-            if isinstance(address, Program)
+            if isinstance(address, Launcher)
             else web.dials(address, http.client(), most_bytes)
         )
         self._relays = [tool._replace(listed=False) for tool in relays(lambda call: nullcontext({"": self}))]
@@ -120,7 +120,7 @@ class Server:
         except asyncio.CancelledError:
             self._forget()  # It may hang for good. The next call finds that out by asking for the list.
             raise
-        return await result_of(blocks, structured, self._storage, call.owner)
+        return masked_result(await result_of(blocks, structured, self._storage, call.owner), self._address.keys)
 
     async def _linked(self, kind: Kind) -> Link:
         if not (self._link and self._link.usable):

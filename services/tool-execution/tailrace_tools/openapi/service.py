@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from tailrace.files import File
-from tailrace_tools.catalog.credentials import Credentials
+from tailrace_tools.catalog.credentials import Credentials, masked_result
 from tailrace_tools.catalog.tool import Call, Parameter, Result, Tool
 from tailrace_tools.errors import ToolError
 from tailrace_tools.http.servicer import HttpServicer
@@ -54,6 +54,9 @@ class Service:
         return Tool(operation.name, operation.description, list(parameters.values()), run)
 
     async def _run(self, operation: Operation, call: Call) -> Result:
+        return masked_result(await self._send(operation, call), self._credentials.keys)
+
+    async def _send(self, operation: Operation, call: Call) -> Result:
         request = request_for(operation, self._base_url, self._credentials, call)
         reply = await self._http.client().send(request, None, trusted=True)
         if reply.status >= 400:

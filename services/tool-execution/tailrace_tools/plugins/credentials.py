@@ -10,6 +10,7 @@ import msgspec
 from tailrace.executions import Values
 from tailrace.tools.v1 import plugins_pb2 as pb
 from tailrace_tools.catalog.arguments import checked
+from tailrace_tools.catalog.credentials import keys_among, masked
 from tailrace_tools.errors import ToolError
 from tailrace_tools.plugins.fields import Credential
 
@@ -35,11 +36,14 @@ class Credentials:
         given = checked(msgspec.json.encode(given), [self._form[name].parameter() for name in given])
         return Credentials(list(self._form.values()), given)
 
+    @property
+    def secrets(self) -> list[str]:
+        """Some plugins declare a key as plain text."""
+        texts = [(name, str(value)) for name, value in self.given.items()]
+        return [*(text for name, text in texts if self._form[name].type == "secret-input"), *keys_among(texts)]
+
     def masked(self, text: str) -> str:
-        secrets = [str(value) for name, value in self.given.items() if self._form[name].type == "secret-input"]
-        for secret in sorted(secrets, key=len, reverse=True):
-            text = text.replace(secret, "***") if len(secret) >= _SHORTEST_SECRET else text
-        return text
+        return masked(text, self.secrets, _SHORTEST_SECRET)
 
     def described(self) -> list[pb.Credential]:
         return [

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tailrace_tools.errors import ToolError
-from tailrace_tools.plugins.program import Program
+from tailrace_tools.program import Program
 
 # What uv needs to find Pythons and reach an index. Building a package runs its code, so it gets nothing else.
 _FOR_UV = ("UV_", "XDG_", "SSL_CERT_", "PYENV_")

@@ -12,6 +12,7 @@ from msgspec import Struct
 from tailrace.tools.v1 import plugins_pb2 as pb
 from tailrace_files import Owner
 from tailrace_tools.catalog.catalog import described
+from tailrace_tools.catalog.credentials import masked_result
 from tailrace_tools.catalog.source import Source
 from tailrace_tools.catalog.tool import Call, Result, Tool
 from tailrace_tools.errors import ToolError
@@ -102,7 +103,8 @@ class Plugin:
 
     async def _run(self, provider: str, tool: DeclaredTool, call: Call) -> Result:
         async with self.invocation(call.owner) as invocation:
-            return await ToolCall(invocation, self._ports, call).run(provider, tool, self._credentials.values)
+            result = await ToolCall(invocation, self._ports, call).run(provider, tool, self._credentials.values)
+        return masked_result(result, self._credentials.secrets)
 
     async def _start(self) -> Process:
         runner = self.declared.manifest.meta.runner

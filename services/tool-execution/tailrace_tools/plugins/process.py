@@ -16,7 +16,7 @@ from tailrace_rpc.ids import new_id
 from tailrace_settings import Settings
 from tailrace_tools.errors import ToolError
 from tailrace_tools.plugins.builds import Build
-from tailrace_tools.plugins.program import Program
+from tailrace_tools.program import Program
 
 
 class Callback(Struct):
@@ -140,9 +140,7 @@ class Process:
         self._send("backwards_response", data)
 
     def _send(self, event: str, data: Values, **fields: object) -> None:
-        line = msgspec.json.encode({"session_id": self._session, "event": event, "data": data, **fields})
-        if not self._program.input.is_closing():  # Otherwise it has died, and reading tells how.
-            self._program.input.write(line + b"\n")
+        self._program.send(msgspec.json.encode({"session_id": self._session, "event": event, "data": data, **fields}))
 
 
 def flooded(plugin: str, most_bytes: int) -> ToolError:

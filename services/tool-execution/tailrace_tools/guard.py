@@ -24,6 +24,7 @@ def main(lifeline: int, command: list[str]) -> None:
         os.write(lifeline, b"%d" % subprocess.call(command))
     except OSError as error:
         print(error, file=sys.stderr, flush=True)
+        os.write(lifeline, b"127")  # As a shell would.
     finally:
         os.killpg(0, signal.SIGKILL)
 

@@ -62,8 +62,12 @@ class Program:
         """The end of its standard error."""
         return self._tail.decode(errors="replace").strip()
 
+    def send(self, line: bytes) -> None:
+        if not self.input.is_closing():  # Otherwise it has died, and reading tells how.
+            self.input.write(line + b"\n")
+
     async def status(self) -> int:
-        """Once it has ended. A signal is negative."""
+        """Once it has ended. Only the first to ask is told. A signal is negative."""
         await asyncio.wait([self._listening])
         return int(self._lifeline.recv(16) or -signal.SIGKILL)
 
