@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
 from tailrace_cli.errors import CommandError
@@ -15,8 +16,9 @@ def read_file(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    content = read_file(path)
     try:
-        return read_file(path).decode("utf-8-sig").replace("\r\n", "\n")
+        return content.decode(json.detect_encoding(content)).replace("\r\n", "\n")
     except UnicodeDecodeError:
         raise CommandError(f"{path} is not UTF-8 text.") from None
 

@@ -20,15 +20,25 @@ MAX_VALUES = 2_000_000
 EXPONENT = re.compile(r"^-?\d+(\.\d+)?e[-+]\d+$")
 
 
+def _mapping(node: yaml.Node) -> yaml.MappingNode:
+    if not isinstance(node, yaml.MappingNode):
+        raise yaml.MarkedYAMLError(problem="!!map marks something else", problem_mark=node.start_mark)
+    return node
+
+
 class _Loader(yaml.CSafeLoader):
     """Builds only what JSON can hold. Keys, dates and a bare `=` stay the text that they are."""
 
     def construct_object_of_text_keys(self, node: yaml.MappingNode) -> dict[str, Any]:
-        self.flatten_mapping(node)
+        self.flatten_mapping(_mapping(node))
         return {self.construct_scalar(key): self.construct_object(value, deep=True) for key, value in node.value}
 
     def construct_text(self, node: yaml.ScalarNode) -> str:
         return self.construct_scalar(node)
+
+    def construct_printable_int(self, node: yaml.ScalarNode) -> int:
+        """Python limits the digits of a decimal number, and of no other."""
+        return int(str(self.construct_yaml_int(node)))
 
     def construct_finite_float(self, node: yaml.ScalarNode) -> float | str:
         number = self.construct_yaml_float(node)
@@ -36,6 +46,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 _Loader.add_constructor("tag:yaml.org,2002:map", _Loader.construct_object_of_text_keys)
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_printable_int)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_finite_float)
 _Loader.add_implicit_resolver("tag:yaml.org,2002:float", EXPONENT, list("-0123456789"))
 for _tag in "timestamp", "value", "binary", "set", "omap", "pairs":
@@ -51,7 +62,7 @@ class _StrictLoader(_Loader):
 
     def construct_object_of_text_keys(self, node: yaml.MappingNode) -> dict[str, Any]:
         keys: set[str] = set()
-        for key, _ in node.value:
+        for key, _ in _mapping(node).value:
             if (text := self.construct_scalar(key)) in keys:
                 raise yaml.MarkedYAMLError(problem=f"the key {text} comes twice", problem_mark=key.start_mark)
             keys.add(text)
@@ -70,20 +81,24 @@ for _tag, _pattern in {
     _StrictLoader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), None)
 
 
+def text_of(source: bytes) -> str:
+    """Raises UnicodeDecodeError. YAML allows the encodings that JSON once did, and tells them apart the same way."""
+    return source.decode(json.detect_encoding(source))
+
+
 class Document:
     def __init__(self, source: bytes, strict: bool = False) -> None:
         loader = _StrictLoader if strict else _Loader
         if len(source) > MAX_BYTES:
             raise InvalidApp(Problem(f"The file is larger than {MAX_BYTES:,} bytes", "Split the app."))
         try:
-            self.text = source.decode("utf-8-sig")
+            self.text = text_of(source)
         except UnicodeDecodeError as error:
             line = source.count(b"\n", 0, error.start) + 1
             raise InvalidApp(Problem("The file is not UTF-8 text", "Save it as UTF-8.", line)) from None
         with suppress(ValueError, RecursionError):
-            # JSON is YAML, but for its surrogate pairs and tabs. Read as YAML, its values keep their lines.
             json.loads(self.text)
-            self.text = _JSON_ESCAPES.sub(_unescape_pair, self.text).replace("\t", " ")
+            self.text = _as_yaml(self.text)
         try:
             _check_size(self.text)
             self._root = yaml.compose(self.text, loader)
@@ -91,7 +106,8 @@ class Document:
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             what = " ".join(filter(None, [error.problem, error.context]))
-            raise _not_yaml(what, mark.line + 1 if mark else 1) from None
+            line = mark.line if mark else 0
+            raise _not_yaml(_pasted(self.text, line) or what, line + 1) from None
         except yaml.reader.ReaderError as error:
             raise _not_yaml(error.reason, self.text.encode().count(b"\n", 0, error.position) + 1) from None
         except (ValueError, LookupError) as error:
@@ -113,10 +129,30 @@ class Document:
 
 
 _JSON_ESCAPES = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\.", re.IGNORECASE)
+_NOT_PLAIN_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+
+
+def _as_yaml(text: str) -> str:
+    """JSON is YAML, but for its surrogate pairs, tabs and a few characters. Read as YAML, values keep their lines."""
+    text = _JSON_ESCAPES.sub(_unescape_pair, text).replace("\t", " ")
+    return _NOT_PLAIN_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _unescape_pair(escape: re.Match[str]) -> str:
     return str(json.loads(f'"{escape[0]}"')) if len(escape[0]) > 2 else escape[0]
+
+
+_PASTED = {
+    r"^ *\t": "a tab indents it, where YAML takes only spaces",
+    r"(^ *|:)[\xa0\u3000]": "it has a no-break or wide space, where YAML takes only a plain one",
+    r"^```": "it has the ``` of a Markdown code block",
+}
+
+
+def _pasted(text: str, line: int) -> str:
+    """What the parser's own words would not lead one to, at a line or the one before."""
+    near = "\n".join(text.split("\n", line + 1)[max(0, line - 1) : line + 1])
+    return next((cause for pattern, cause in _PASTED.items() if re.search(pattern, near, re.MULTILINE)), "")
 
 
 def _not_yaml(what: str, line: int) -> InvalidApp:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
+
+_DOTTED = re.compile(r"[{#]*+([\w-]++(?:\.[\w-]++)++)[#}]*")
 
 
 class Shape(BaseModel):
@@ -24,11 +27,11 @@ def as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _as_list(selector: Any) -> Any:
+def as_list(selector: Any) -> Any:
     """Files that no editor wrote have `node.name`, or the list inside another."""
     match selector:
         case str():
-            return selector.strip("{#}").split(".")
+            return dotted[1].split(".") if (dotted := _DOTTED.fullmatch(selector)) else [selector]
         case [list(inner)]:
             return inner
     return selector
@@ -44,7 +47,7 @@ Text = Annotated[str, BeforeValidator(as_text)]
 # An owner (a node id, `sys`, `env` or `conversation`), a name, then keys. One that is too short names nothing.
 Selector = Annotated[
     tuple[Text, ...],
-    BeforeValidator(_as_list),
+    BeforeValidator(as_list),
     AfterValidator(_at_least_two),
     WithJsonSchema({"type": "array", "items": {"type": "string"}, "format": "selector"}),
 ]

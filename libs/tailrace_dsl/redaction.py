@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -68,6 +69,8 @@ class _Redactor:
     def __init__(self, taken: set[str]) -> None:
         self.secrets: dict[str, str] = {}
         self._taken = taken
+        self._names: dict[tuple[str, str], str] = {}
+        self._tried: Counter[str] = Counter()
 
     def walk(self, value: Any, key: str, scope: str, credential: str = "") -> Any:
         """`credential` is the name by which the value is known to be one."""
@@ -122,11 +125,13 @@ class _Redactor:
     def _hidden(self, secret: str, scope: str, name: str) -> str:
         if not secret.strip() or "{{" in secret or secret.startswith("{") or PLACEHOLDER.search(secret):
             return secret  # It only says where the credential comes from.
-        name = first = re.sub(r"[^\w-]+", "_", f"{scope}_{name}").strip("_")
-        number = 1
-        while name in self._taken or self.secrets.setdefault(name, secret) != secret:
-            name = f"{first}_{(number := number + 1)}"
-        return placeholder(name)
+        first = re.sub(r"[^\w-]+", "_", f"{scope}_{name}").strip("_")
+        while (first, secret) not in self._names:
+            self._tried[first] += 1
+            name = f"{first}_{self._tried[first]}" if self._tried[first] > 1 else first
+            if name not in self._taken:
+                self._names[first, self.secrets.setdefault(name, secret)] = name
+        return placeholder(self._names[first, secret])
 
 
 def _declared_secret(tool: dict[str, Any]) -> set[str]:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from tailrace_dsl.app import Node
-from tailrace_dsl.fields import Selector, as_text
+from tailrace_dsl.fields import Selector, as_list, as_text
 from tailrace_dsl.problems import Location
 from tailrace_dsl.references import split_references
 
@@ -28,7 +27,6 @@ _NOT_READ = (
 )
 # Their keys are names that a tool or a strategy has chosen.
 _BY_NAME = ("tool_parameters", "tool_configurations", "agent_parameters", "parameters", "settings", "secrets")
-_DOTTED = re.compile(r"[\w-]+(\.[\w-]+)+")
 _SELECTOR_KEYS = ("query", "variable", "variables", "value", "file")
 
 
@@ -45,8 +43,8 @@ def reads_of(node: Node) -> Iterator[Read]:
 
 def _reads(value: Any, location: Location, beside: Data) -> Iterator[Read]:
     key = next((key for key in reversed(location) if isinstance(key, str)), "")
-    if isinstance(value, str) and _DOTTED.fullmatch(value) and _is_selector(value.split("."), key, beside):
-        value = tuple(value.split("."))
+    if isinstance(value, str) and _is_selector(names := as_list(value), key, beside):
+        value = tuple(names)
     if isinstance(value, str):
         parts = split_references(value) if "{{#" in value else ()
         yield from (Read(part, location, beside) for part in parts if not isinstance(part, str))

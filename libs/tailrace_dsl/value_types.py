@@ -42,7 +42,7 @@ def fits(value: Any, declared: str) -> bool:
         return True
     if type_of(value) != ("object" if base == "file" else base):
         return False
-    return base != "array" or all(fits(item, item_type(declared)) for item in value)
+    return base != "array" or all(item is None or fits(item, item_type(declared)) for item in value)
 
 
 def is_too_deep(value: Any) -> bool:

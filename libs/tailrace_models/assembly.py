@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from tailrace.chat import Delta, ModelError, Reply, ToolCall
 from tailrace.usage import Usage
-from tailrace_models.chat import estimate_tokens, is_passing
+from tailrace_models.chat import credible, estimate_tokens
+from tailrace_models.failures import reported
 from tailrace_models.prices import Pricer
 
 
@@ -39,6 +40,7 @@ class _Choice(Struct, gc=False):
     delta: _Piece | None = None
     message: _Piece | None = None  # From a server that does not stream.
     finish_reason: str | None = None
+    error: Any = None
 
 
 class _Cached(Struct):
@@ -55,10 +57,14 @@ class _Chunk(Struct, gc=False):
     choices: list[_Choice] | None = None
     usage: _Counts | None = None
     error: Any = None
+    message: Any = None  # With `code`, of an error that is not wrapped as one.
+    code: Any = None
 
 
 _chunks = msgspec.json.Decoder(_Chunk)
 DONE = b"[DONE]"
+# Beyond OpenAI's own reasons: those by which other servers say that they gave up half-way.
+_GAVE_UP = ("error", "abort", "network_error", "insufficient_system_resource")
 
 
 class Assembly:
@@ -90,25 +96,26 @@ class Assembly:
             raise ModelError("The model's stream ended before its reply was complete.", passing=True)
         text, reasoning, counts = "".join(self._text), "".join(self._reasoning), self._counts
         # A quota must hold against a server that counts nothing, too.
-        sent = counts.prompt_tokens or estimate_tokens(str(prompt))
-        received = counts.completion_tokens or estimate_tokens(
+        sent = credible(counts.prompt_tokens) or estimate_tokens(str(prompt))
+        received = credible(counts.completion_tokens) or estimate_tokens(
             "".join([text, reasoning, *(call.arguments for call in self._calls)])
         )
-        cached = (counts.prompt_tokens_details or _Cached()).cached_tokens or 0
+        cached = min(sent, credible((counts.prompt_tokens_details or _Cached()).cached_tokens))
         prices = price(sent, cached, received) if price else (Decimal(0), Decimal(0))
         now = time.monotonic()
         usage = Usage(sent, received, *prices, now - started_at, (self.first_token_at or now) - started_at)
         return Reply(text, reasoning, self._calls, self._finish_reason or "stop", usage)
 
     def _add_chunk(self, chunk: _Chunk, deltas: list[Delta]) -> None:
-        if chunk.error:
-            code = chunk.error.get("code") if isinstance(chunk.error, dict) else None
-            raise ModelError(f"The model reported an error: {error_text(chunk.error)}", passing=is_passing(code))
+        if chunk.error or (chunk.message and not chunk.choices and not chunk.usage):
+            raise reported(chunk.error or {"message": chunk.message, "code": chunk.code})
         if chunk.usage:
             self._counts = chunk.usage
         if not chunk.choices:
             return
         choice = chunk.choices[0]
+        if choice.error or choice.finish_reason in _GAVE_UP:
+            raise reported(choice.error or {"message": f"it gave up ({choice.finish_reason}).", "code": 500})
         self._finish_reason = choice.finish_reason or self._finish_reason
         if piece := choice.delta or choice.message:
             if reasoning := piece.reasoning_content or piece.reasoning:
@@ -130,17 +137,6 @@ class Assembly:
         if piece.function:
             call.name = piece.function.name or call.name
             call.arguments += piece.function.arguments or ""
-
-
-def error_text(error: Any) -> str:
-    """The message in a provider's error, wherever it nests it."""
-    if isinstance(error, list) and error:
-        return error_text(error[0])
-    if isinstance(error, dict):
-        for key in "error", "message", "detail", "msg":
-            if error.get(key):
-                return error_text(error[key])
-    return str(error)[:2000]
 
 
 def _decode(payload: bytes) -> _Chunk:

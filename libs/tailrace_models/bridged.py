@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tailrace.chat import ModelError
-from tailrace_models.chat import is_passing
+from tailrace_models.failures import is_passing
 from tailrace_models.routing import Endpoint
 from tailrace_settings import Settings
 

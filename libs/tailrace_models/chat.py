@@ -29,9 +29,9 @@ class Upload(NamedTuple):
     content: bytes
 
 
-def is_passing(status: object) -> bool:
-    """Whether a call that got this HTTP status is worth making again."""
-    return isinstance(status, int) and (status in (408, 429) or 500 <= status <= 599)
+def credible(tokens: int | None) -> int:
+    """A provider's count, or 0. Any other would give a quota back, or overflow the store."""
+    return tokens if tokens and 0 < tokens < 10**8 else 0
 
 
 def estimate_tokens(text: str) -> int:

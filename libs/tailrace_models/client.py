@@ -7,9 +7,9 @@ import importlib
 import os
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from opentelemetry.trace import SpanKind
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60.0
 
+T = TypeVar("T")
 Listener = Callable[[list[Delta]], None]
 
 
@@ -47,15 +48,21 @@ class Models:
             "gen_ai.request.model": route.model,
         }
         with tracing.span(f"chat {route.model}", SpanKind.CLIENT, attributes) as span, timed("chat", route):
-            reply = await self._persist(route, build_body(request, route), listener)
+            reply = await self._chat(route, build_body(request, route), listener)
             span.set_attribute("gen_ai.usage.input_tokens", reply.usage.prompt_tokens)
             span.set_attribute("gen_ai.usage.output_tokens", reply.usage.completion_tokens)
             span.set_attribute("gen_ai.response.finish_reasons", [reply.finish_reason])
             count_chat(route, reply.usage)
             return reply
 
-    async def post(self, route: Route, path: str, body: dict[str, Any], file: Upload | None = None) -> bytes:
-        """Raises ModelError. For the calls in `specialists.py`, which do not stream."""
+    async def post(
+        self, route: Route, path: str, body: dict[str, Any], read: Callable[[bytes], T], file: Upload | None = None
+    ) -> T:
+        """For the calls in `specialists.py`, which do not stream. Raises ModelError, as `read` may."""
+
+        async def attempt() -> T:
+            return read(await self._compatible.post(route.endpoint, path, {"model": route.model, **body}, file))
+
         if route.endpoint.preset.litellm:
             raise ModelError(
                 f"{route.provider} serves only chat here. Give {route.model} an OpenAI-compatible provider."
@@ -66,13 +73,7 @@ class Models:
             "gen_ai.request.model": route.model,
         }
         with tracing.span(f"{path} {route.model}", SpanKind.CLIENT, attributes), timed(path, route):
-            retry = 0
-            while True:
-                try:
-                    return await self._compatible.post(route.endpoint, path, {"model": route.model, **body}, file)
-                except ModelError as error:
-                    await self._wait_or_raise(error, route, retry, may_retry=True)
-                retry += 1
+            return await self._persist(route, attempt, may_retry=lambda: True)
 
     async def prepare(self, provider: str, model: str, chat: bool = True) -> Route:
         """Raises NotConfigured. Loads what the first call will need, without holding up the event loop."""
@@ -91,31 +92,36 @@ class Models:
 
         return CompatibleTransport(self._settings)
 
-    async def _persist(self, route: Route, body: dict[str, Any], listener: Listener | None) -> Reply:
-        started_at = time.monotonic()
-        retry = 0
-        while True:
-            assembly = Assembly()
-            try:
-                await self._attempt(route, body, assembly, listener)
-                return assembly.reply(body["messages"], route.tariff.price, started_at)
-            except ModelError as error:
-                await self._wait_or_raise(error, route, retry, may_retry=assembly.first_token_at is None)
-            retry += 1
+    async def _chat(self, route: Route, body: dict[str, Any], listener: Listener | None) -> Reply:
+        transport = self._bridged if route.endpoint.preset.litellm else self._compatible
+        started_at, assembly = time.monotonic(), Assembly()
 
-    async def _wait_or_raise(self, error: ModelError, route: Route, retry: int, may_retry: bool) -> None:
-        wait = error.retry_after
-        if wait is None:
-            wait = min(_FIRST_WAIT * 2**retry, _LONGEST_WAIT) * random.uniform(0.75, 1)
-        if not (may_retry and error.passing) or retry == self._settings.model_retries or wait > _LONGEST_WAIT:
-            key = route.endpoint.api_key
-            raise ModelError(str(error).replace(key, "***") if key else str(error)) from None
-        await asyncio.sleep(wait)
-
-    async def _attempt(self, route: Route, body: dict[str, Any], assembly: Assembly, listener: Listener | None) -> None:
         def receive(payloads: list[bytes]) -> None:
             if (deltas := assembly.add(payloads)) and listener:
                 listener(deltas)
 
-        transport = self._bridged if route.endpoint.preset.litellm else self._compatible
-        await transport.stream(route.endpoint, body, receive)
+        async def attempt() -> Reply:
+            nonlocal assembly
+            assembly = Assembly()
+            await transport.stream(route.endpoint, body, receive)
+            return assembly.reply(body["messages"], route.tariff.price, started_at)
+
+        return await self._persist(route, attempt, may_retry=lambda: assembly.first_token_at is None)
+
+    async def _persist(self, route: Route, attempt: Callable[[], Awaitable[T]], may_retry: Callable[[], bool]) -> T:
+        retry, seconds = 0, self._settings.model_reply_seconds
+        while True:
+            try:
+                async with asyncio.timeout(seconds):
+                    return await attempt()
+            except TimeoutError:
+                raise ModelError(f"The model had not finished after {seconds:g} s (model_reply_seconds).") from None
+            except ModelError as error:
+                wait = error.retry_after
+                if wait is None:
+                    wait = min(_FIRST_WAIT * 2**retry, _LONGEST_WAIT) * random.uniform(0.75, 1)
+                if not (error.passing and may_retry()) or retry == self._settings.model_retries or wait > _LONGEST_WAIT:
+                    key = route.endpoint.api_key
+                    raise ModelError(str(error).replace(key, "***") if key else str(error)) from None
+            await asyncio.sleep(wait)
+            retry += 1

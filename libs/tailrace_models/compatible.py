@@ -16,8 +16,9 @@ import msgspec
 from yarl import URL
 
 from tailrace.chat import ModelError
-from tailrace_models.assembly import DONE, error_text
-from tailrace_models.chat import Upload, is_passing
+from tailrace_models.assembly import DONE
+from tailrace_models.chat import Upload
+from tailrace_models.failures import error_text, is_passing
 from tailrace_models.routing import Endpoint
 from tailrace_models.sse import EventParser
 from tailrace_rpc import tracing
@@ -68,7 +69,7 @@ class CompatibleTransport:
                     raise await _refusal(response, where)
                 yield response
         except aiohttp.SocketTimeoutError:
-            raise ModelError(f"{where} sent nothing for {self._silence:g} s.") from None
+            raise ModelError(f"{where} sent nothing for {self._silence:g} s (model_silence_seconds).") from None
         except (aiohttp.ClientConnectorError, TimeoutError) as error:
             cause = getattr(error, "os_error", "timed out")
             raise ModelError(f"{where} cannot be reached: {cause}", passing=True) from None
@@ -127,7 +128,7 @@ async def _refusal(response: aiohttp.ClientResponse, where: str) -> ModelError:
         body += received
     try:
         said = msgspec.json.decode(body)
-    except ValueError:
+    except (ValueError, RecursionError):
         said = body.decode(errors="replace").strip() or response.reason
     return ModelError(
         f"{where} answered {response.status}: {error_text(said)}",

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeVar
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from tailrace.chat import ModelError
 from tailrace.usage import Usage
-from tailrace_models.assembly import error_text
-from tailrace_models.chat import Upload
+from tailrace_models.chat import Upload, credible
 from tailrace_models.client import Models
+from tailrace_models.failures import reported
 from tailrace_models.routing import Route
 
 T = TypeVar("T")
@@ -24,7 +26,7 @@ class _Counts(Struct):
 
 
 class _Vector(Struct):
-    embedding: list[float]
+    embedding: list[Annotated[float, msgspec.Meta(gt=-1e15, lt=1e15)]]  # Their squares must fit 32 bits.
     index: int = 0
 
 
@@ -49,7 +51,8 @@ class _Transcript(Struct):
 
 async def embed(models: Models, provider: str, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
     route = await models.prepare(provider, model, chat=False)
-    reply = _read(await models.post(route, "embeddings", {"input": texts, "encoding_format": "float"}), _Vectors)
+    body = {"input": texts, "encoding_format": "float"}
+    reply = await models.post(route, "embeddings", body, partial(_read, _Vectors))
     if len(reply.data) != len(texts):
         raise ModelError(f"The model gave {len(reply.data)} vectors for {len(texts)} texts.")
     return [one.embedding for one in sorted(reply.data, key=lambda one: one.index)], _usage(reply.usage, route)
@@ -60,35 +63,46 @@ async def rerank(
 ) -> tuple[list[tuple[int, float]], Usage]:
     """The place of each text with its score, best first."""
     route = await models.prepare(provider, model, chat=False)
-    reply = _read(
-        await models.post(route, "rerank", {"query": query, "documents": texts, "top_n": len(texts)}), _Scores
-    )
-    scores = [(one.index, one.relevance_score) for one in reply.results if 0 <= one.index < len(texts)]
-    return sorted(scores, key=lambda score: -score[1]), _usage(reply.usage, route)
+    body = {"query": query, "documents": texts, "top_n": len(texts)}
+    reply = await models.post(route, "rerank", body, partial(_read, _Scores))
+    scores = {one.index: one.relevance_score for one in reply.results if 0 <= one.index < len(texts)}
+    if len(scores) != len(reply.results) or (texts and not scores):
+        raise ModelError(f"The model's {len(reply.results)} scores are not those of the {len(texts)} texts.")
+    return sorted(scores.items(), key=lambda score: -score[1]), _usage(reply.usage, route)
 
 
 async def transcribe(models: Models, provider: str, model: str, audio: Upload) -> str:
     route = await models.prepare(provider, model, chat=False)
-    return _read(await models.post(route, "audio/transcriptions", {}, audio), _Transcript).text
+    return (await models.post(route, "audio/transcriptions", {}, partial(_read, _Transcript), audio)).text
 
 
 async def speak(models: Models, provider: str, model: str, text: str, voice: str) -> bytes:
     """MP3."""
     route = await models.prepare(provider, model, chat=False)
-    return await models.post(route, "audio/speech", {"input": text, "voice": voice, "response_format": "mp3"})
+    return await models.post(route, "audio/speech", {"input": text, "voice": voice, "response_format": "mp3"}, _sound)
 
 
-def _read(reply: bytes, shape: type[T]) -> T:
+def _read(shape: type[T], reply: bytes) -> T:
     try:
         return msgspec.json.decode(reply, type=shape)
-    except msgspec.ValidationError as error:
-        said = msgspec.json.decode(reply)
-        cause = error_text(said) if isinstance(said, dict) and "error" in said else error
-        raise ModelError(f"The model's reply cannot be used: {cause}") from None
-    except ValueError:
-        raise ModelError("The model's reply is not JSON.") from None
+    except (ValueError, RecursionError) as error:
+        raise _unusable(reply, error if isinstance(error, msgspec.ValidationError) else "it is not JSON") from None
+
+
+def _sound(reply: bytes) -> bytes:
+    if reply[:100].lstrip()[:1] in (b"", b"{", b"[", b"<"):
+        raise _unusable(reply, "it is not audio")
+    return reply
+
+
+def _unusable(reply: bytes, cause: object) -> ModelError:
+    with suppress(ValueError, RecursionError):
+        said = msgspec.json.decode(reply, type=dict)
+        if said.get("error") or said.get("message"):
+            return reported(said.get("error") or said)
+    return ModelError(f"The model's reply cannot be used: {cause}.")
 
 
 def _usage(counts: _Counts | None, route: Route) -> Usage:
-    tokens = (counts.prompt_tokens or counts.total_tokens or 0) if counts else 0
+    tokens = credible(counts.prompt_tokens or counts.total_tokens) if counts else 0
     return Usage(tokens, 0, *route.tariff.price(tokens, 0, 0)) if route.tariff.price else Usage(tokens)

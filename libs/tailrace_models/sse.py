@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8
+
 
 class EventParser:
-    """Gives the same events however the bytes are cut."""
+    """Gives the same events however the bytes are cut. One that is marked as an error is wrapped as OpenAI's are."""
 
     def __init__(self) -> None:
         self._unfinished: list[bytes] = []
         self._data: list[bytes] = []
+        self._is_error = False
 
     def feed(self, received: bytes) -> list[bytes]:
         """The data of each event that these bytes complete."""
         self._unfinished.append(received)
-        if b"\n" not in received:
+        if b"\n" not in received and b"\r" not in received:
             return []
-        *lines, rest = b"".join(self._unfinished).split(b"\n")
-        self._unfinished = [rest]
+        lines = b"".join(self._unfinished).splitlines(keepends=True)
+        self._unfinished = [] if lines[-1].endswith(b"\n") else [lines.pop()]  # A CR may be half of a CRLF.
         events = []
         for line in lines:
-            if line.startswith(b"data:"):
-                self._data.append(line[5:].strip())
-            elif self._data and not line.strip():
-                events.append(b"\n".join(self._data))
-                self._data = []
+            field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
+            if field == b"data":
+                self._data.append(value.strip())
+            elif field.isspace():
+                if data := b"\n".join(self._data):
+                    events.append(b'{"error":%s}' % data if self._is_error else data)
+                self._data, self._is_error = [], False
+            elif field == b"event":
+                self._is_error = value.strip() == b"error"
+            elif field == b"error":  # As llama.cpp has sent them.
+                self._data, self._is_error = [value.strip()], True
         return events
 
     def finish(self) -> list[bytes]:

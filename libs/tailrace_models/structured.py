@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from tailrace.reasoning import without_reasoning
+from tailrace_models.repair import repaired
 
 _OPENING = re.compile(r"[{\[]")
 _TOKENS = re.compile(r'"(?:[^"\\]|\\.)*+"|[][{}]')
@@ -50,9 +51,7 @@ def _bracketed(text: str) -> Iterator[str]:
 
 
 def _repaired(span: str) -> Any:
-    import json_repair
-
-    return json_repair.loads(span, skip_json_loads=True)
+    return json.loads(repaired(span))
 
 
 def object_in(reply: str) -> dict[str, Any] | None:

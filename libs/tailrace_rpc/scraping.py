@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from tailrace_rpc.metrics import Reading, read_all
+from tailrace_rpc.metrics import Gauge, Reading, read_all
 from tailrace_rpc.serving import StartError
 from tailrace_settings import Settings
 
@@ -19,6 +19,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # Short, as the path of a socket has about 100 characters.
 _SUFFIX = ".m"
 _PATIENCE_SECONDS = 3
+_TASKS = Gauge("tailrace.tasks", "{task}", "The asyncio tasks of the process.")
 
 ByService = Mapping[str, list[Reading]]
 
@@ -34,6 +35,8 @@ async def scrapable(service: str, settings: Settings, supervised: bool) -> Async
     async def scrape() -> bytes:
         return await of_all(folder) if folder else await asyncio.to_thread(_exposition, {service: read_all()})
 
+    loop = asyncio.get_running_loop()
+    _TASKS.follow((), lambda: len(asyncio.all_tasks(loop)))
     folder = shared_folder(settings) if supervised else None
     async with AsyncExitStack() as stack:
         if folder:

@@ -95,8 +95,9 @@ class Server:
     async def _open(
         self, address: str, endpoints: Sequence[Endpoint], credentials: grpc.ServerCredentials | None, options: Options
     ) -> None:
-        # A message may hold several values, each up to the size of a request.
-        receive_bytes = min(4 * self._settings.limits.request_bytes, 2**31 - 1)
+        # A message may hold several values, each up to the size of a request or of a variable.
+        limits = self._settings.limits
+        receive_bytes = min(4 * max(limits.request_bytes, limits.value_bytes), 2**31 - 1)
         server = grpc.aio.server(
             options=[("grpc.max_receive_message_length", receive_bytes), ("grpc.so_reuseport", 0), *options]
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import tomllib
 from pathlib import Path
@@ -9,15 +10,12 @@ from typing import Any
 
 import pydantic_settings
 from pydantic import ValidationError
-from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource
+from pydantic_settings import BaseSettings, EnvSettingsSource, InitSettingsSource, PydanticBaseSettingsSource
 
-from tailrace_settings.schema import Settings
+from tailrace_settings.schema import Settings, SettingsError
+from tailrace_settings.variables import is_service_link, misspellings
 
 DEFAULT_FILE = Path("tailrace.toml")
-
-
-class SettingsError(Exception):
-    """The settings cannot be used. The message names the setting."""
 
 
 def load_settings(**arguments: Any) -> Settings:
@@ -28,14 +26,19 @@ def load_settings(**arguments: Any) -> Settings:
         def settings_customise_sources(  # type: ignore[override]
             cls, settings_cls: type[BaseSettings], **sources: PydanticBaseSettingsSource
         ) -> tuple[PydanticBaseSettingsSource, ...]:
-            return sources["init_settings"], sources["env_settings"], InitSettingsSource(settings_cls, from_file)
+            variables = EnvSettingsSource(settings_cls)
+            variables.env_vars = dict(one for one in variables.env_vars.items() if not is_service_link(*one))
+            return sources["init_settings"], variables, InitSettingsSource(settings_cls, from_file)
 
     try:
-        return Sourced(**{name: value for name, value in arguments.items() if value is not None})
+        settings = Sourced(**{name: value for name, value in arguments.items() if value is not None})
     except ValidationError as error:
         raise SettingsError("\n".join(_describe(item["loc"], item["msg"]) for item in error.errors())) from None
     except pydantic_settings.SettingsError as error:
         raise SettingsError(f"A TAILRACE_ variable is malformed: {error}") from None
+    if misspelt := "\n".join(misspellings(os.environ, settings)):
+        raise SettingsError(misspelt)
+    return settings
 
 
 def _read_file() -> dict[str, Any]:
@@ -44,7 +47,10 @@ def _read_file() -> dict[str, Any]:
     if not named and not path.exists():
         return {}
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        content = path.read_bytes()
+        return tomllib.loads(content.decode(json.detect_encoding(content)))
+    except UnicodeError:
+        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, ValueError) as error:
         raise SettingsError(f"{path}: {error}") from None
 

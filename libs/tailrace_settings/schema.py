@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import secrets
@@ -32,6 +33,10 @@ MIB = 1024 * 1024
 Url = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^https?://[^\s/]+")]
 UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111  # Never raises.
 Dollars = Annotated[Decimal, Field(ge=0)]
+
+
+class SettingsError(Exception):
+    """The settings cannot be used. The message names the setting."""
 
 
 def _bucket_url(text: str) -> str:
@@ -229,6 +234,7 @@ class Settings(BaseSettings):
     model_retries: NonNegativeInt = 2
     model_connect_seconds: PositiveFloat = 10
     model_silence_seconds: PositiveFloat = 300
+    model_reply_seconds: PositiveFloat = 3600
     providers: dict[str, Provider] = {}
     models: dict[str, Model] = {}
 
@@ -258,12 +264,15 @@ class Settings(BaseSettings):
     def secret(self, name: Literal["admin_token", "service_token", "metrics_token", "encryption_key"]) -> str:
         """The configured secret, or else the one in the data directory, which is generated on first use."""
         configured: SecretStr | None = getattr(self, name)
-        if configured:
-            return configured.get_secret_value().strip()
+        if configured and (secret := configured.get_secret_value().strip()):
+            return secret
         path = self.data_dir / name
         if not path.exists():
             _publish(path, secrets.token_urlsafe(32))
-        return path.read_text().strip()
+        content = path.read_bytes()
+        if not (secret := content.decode(json.detect_encoding(content)).strip()):
+            raise SettingsError(f"{path} is empty. Restore it, or delete it to have a new one generated.")
+        return secret
 
 
 def _publish(path: Path, text: str) -> None:

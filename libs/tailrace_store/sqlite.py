@@ -111,6 +111,7 @@ def _engine(path: Path) -> Engine:
             check_same_thread=False,
         )
         connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+        connection.execute("PRAGMA fullfsync=ON")  # On macOS, a plain sync stops at the drive's cache.
         return connection
 
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

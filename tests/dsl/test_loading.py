@@ -2,13 +2,14 @@ import contextlib
 import copy
 import json
 import random
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 import yaml
 
 from tailrace_dsl import InvalidApp
-from tests.support.apps import answer, app, chat, end, node, start, template
+from tests.support.apps import answer, app, chat, end, loop, node, start, template
 from tests.support.core import compiled, run
 
 EXAMPLES = sorted(Path("examples").glob("*.yml"))
@@ -24,8 +25,9 @@ HEAD = "app: {mode: workflow}\nworkflow:\n  graph:\n    nodes:\n    - {id: 1, da
         json.dumps(yaml.safe_load(TEA)).encode(),
         json.dumps(yaml.safe_load(TEA), indent="\t", ensure_ascii=False).encode(),
         json.dumps({"data": TEA.decode()}).encode(),
+        TEA.decode().encode("utf-16"),
     ],
-    ids=["byte-order mark", "CRLF", "escaped JSON", "JSON with tabs", "export envelope"],
+    ids=["byte-order mark", "CRLF", "escaped JSON", "JSON with tabs", "export envelope", "UTF-16"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(source):
     assert run(source).text == "🍵 茶\nhi"
@@ -77,6 +79,9 @@ def problem_of(source):
         (HEAD + "    - {id: 1, data: {type: end}}", 6, "1", "is taken"),
         (HEAD + "    - {id: a, data: {type: llm}}\n    edges: [{source: 1, target: a}]", 6, "a", "model is missing"),
         (HEAD + "    edges:\n    - source: 1", 7, "", "edges[0].target is missing"),
+        (HEAD + "\tedges: []", 6, "", "a tab indents it"),
+        (HEAD + "    edges:\xa0[]\n    viewport: {}", 7, "", "no-break"),
+        (f"```yaml\n{HEAD}```", 1, "", "Markdown code block"),
         (HEAD.replace("start", "end"), 3, "", "no start node"),
         (HEAD + "  conversation_variables:\n  - name: n\n    value_type: number\n    value: x", 9, "", "type number"),
     ],
@@ -88,7 +93,7 @@ def test_a_malformed_file_names_its_line_and_node(source, line, node_id, words):
 
 
 def test_other_encodings_are_refused_with_the_fix():
-    assert problem_of(TEA.decode().encode("utf-16")).fix == "Save it as UTF-8."
+    assert problem_of("name: thé".encode("cp1252")).fix == "Save it as UTF-8."
 
 
 def test_a_cycle_is_named():
@@ -101,6 +106,11 @@ def test_a_schema_that_is_none_is_refused():
     assert "not a JSON Schema" in problem_of(app(start(), model)).message
 
 
+def nested(depth):
+    parents = [None, *(f"l{level}" for level in range(depth))]
+    return [loop(inner, 0) | {"parentId": outer} for outer, inner in pairwise(parents)]
+
+
 @pytest.mark.parametrize(
     ("source", "words"),
     [
@@ -108,9 +118,11 @@ def test_a_schema_that_is_none_is_refused():
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(500)), "nests deeper"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)), "aliases"),
         ("a: &a [*a]", "not valid YAML"),
+        (app(start(), *nested(33), edges="start>l0"), "32"),
+        ("a: 0x" + "f" * 5000, "does not fit its type"),
         ("#" * (33 * 1024 * 1024), "larger than"),
     ],
-    ids=["depth", "depth by alias", "expansion", "recursion", "size"],
+    ids=["depth", "depth by alias", "expansion", "recursion", "containers", "digits", "size"],
 )
 def test_limits(source, words):
     assert words in problem_of(source).message

@@ -23,7 +23,7 @@ def waits(monkeypatch):
     async def sleep(seconds):
         waits.append(seconds)
 
-    monkeypatch.setattr(client, "asyncio", type("asyncio", (), {"sleep": sleep, "to_thread": asyncio.to_thread}))
+    monkeypatch.setattr(client, "asyncio", type("asyncio", (), vars(asyncio) | {"sleep": sleep}))
     return waits
 
 
@@ -136,9 +136,9 @@ async def test_prices_come_from_the_settings_or_the_list(ask):
     assert (await ask(["a"])).usage.price == 0
 
 
-@given(st.sampled_from([b"\n", b"\r\n"]), st.sets(st.integers(0, 70)))
+@given(st.sampled_from([b"\n", b"\r\n", b"\r"]), st.sets(st.integers(0, 70)))
 def test_events_are_the_same_however_the_bytes_are_cut(newline, cuts):
-    stream = ": hi\n\nevent: x\ndata: é\n\ndata:a\ndata: b\n\n\ndata: last".encode().replace(b"\n", newline)
+    stream = "\ufeffdata: é\nevent: x\n\n: hi\n\ndata:a\ndata: b\n\n\ndata: last".encode().replace(b"\n", newline)
     parser, bounds = EventParser(), [0, *sorted(cuts), 1000]
     found = [
         event for index in range(len(bounds) - 1) for event in parser.feed(stream[bounds[index] : bounds[index + 1]])

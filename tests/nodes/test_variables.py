@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tailrace_engine.nodes.jinja import Jinja
 from tailrace_engine.nodes.start import InputError
-from tests.support.apps import app, assigner, chat, end, node, start, variable
+from tests.support.apps import app, assigner, chat, code, end, node, start, variable
 from tests.support.core import compiled, run
 
 
@@ -80,6 +80,12 @@ def test_a_failing_item_saves_nothing(item):
     turn = assign(("conversation.n", "set", 5), item)
     assert item[0] in turn.result.error
     assert turn.variable("n") == 1
+
+
+def test_an_array_with_a_null_is_assigned_as_code_gave_it():
+    nodes = code("", xs="array[number]"), assigner(("conversation.xs", "over-write", ("code", "xs")))
+    turn = run(chat(start(), *nodes, conversation_variables=[variable("xs", "array[number]", [])]))
+    assert turn.finish("code", xs=[1, None]).variable("xs") == [1, None]
 
 
 def test_an_append_journals_its_item_and_leaves_the_declared_value_alone():

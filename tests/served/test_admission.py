@@ -1,6 +1,9 @@
 import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.apps import app, end, llm, start
+from tests.support.server import eventually
 
 LATER = {"Prefer": "respond-async"}
 
@@ -25,4 +28,7 @@ def test_one_app_cannot_take_all_the_room_or_pass_its_rate(serve, model):
         "too_many_requests",
         "1",
     )
+    with ThreadPoolExecutor(100) as crowd:
+        assert Counter(crowd.map(lambda _: third.post().status_code, range(200))) == {429: 200}
     held.set()
+    eventually(lambda: third.post().status_code == 200)

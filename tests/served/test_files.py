@@ -1,8 +1,10 @@
 import base64
+import time
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.support.apps import answer, app, chat, end, llm, start
+from tests.support.apps import answer, app, chat, end, form, http, llm, start
 from tests.support.server import USER
 from tests.support.web import Web
 
@@ -121,3 +123,25 @@ def test_a_long_upload_that_is_refused_at_once_is_told_why(server):
     """gRPC's client may lose a status that arrives while it is writing."""
     file, headers = {"file": ("a.txt", b"x" * 8_000_000)}, {"Authorization": "Bearer wrong"}
     assert {server.http.post("/v1/files/upload", files=file, headers=headers).status_code for _ in range(20)} == {401}
+
+
+def test_files_get_new_links_when_their_run_resumes_or_is_forked(server):
+    def expiry(file):
+        assert server.http.get(file["url"]).status_code == 200
+        return int(parse_qs(urlsplit(file["url"]).query)["expires"][0])
+
+    with Web(lambda exchange: exchange.reply(200, PNG, content_type="image/png")) as site:
+        nodes = start(doc="file", fake="json_object"), http(site.url), form()
+        last = end(doc="start.doc", fake="start.fake", got="http.files")
+        workflow = server.add(app(*nodes, last, edges="start>http http>form form:yes>end"))
+        theirs = upload(workflow, "b.txt", b"b", user="another").json()["id"]
+        fake = {"dify_model_identity": "__dify__file__", "related_id": theirs, "url": "none"}
+        paused = workflow.run(inputs={"doc": uploaded(workflow, "a.txt", b"a"), "fake": fake})
+    first = expiry(paused.node("http")["outputs"]["files"][0])
+    time.sleep(1)  # Links expire at whole seconds.
+    workflow.submit(paused.tokens[0], note="ok")
+    resumed = workflow.ending(paused.run_id).outputs
+    fork = server.admin("POST", f"/runs/{paused.run_id}/fork", json={"at": "end"}).json()
+    for outputs in resumed, workflow.ending(fork["run_id"]).outputs:
+        assert min(expiry(outputs["doc"]), expiry(outputs["got"][0])) > first
+        assert outputs["fake"] == fake

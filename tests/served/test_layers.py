@@ -1,6 +1,8 @@
+import json
 import threading
 
 from tests.support.apps import answer, app, assigner, chat, end, inside, llm, loop, start, template, variable
+from tests.support.server import eventually, until
 
 THREE_CALLS = app(start(), llm("?", id="a"), llm("?", id="b"), llm("?", id="c"), end())
 
@@ -40,6 +42,19 @@ def test_quotas_for_a_run_and_for_an_app_across_a_restart(serve, model):
     assert "quota.tokens_per_app" in workflow.run().error
     assert (workflow.post().status_code, len(model.requests)) == (429, 3)
     assert server.add(app(start(), llm("?"), end(), name="other")).run().outputs == {}
+
+
+def test_an_apps_quota_counts_what_was_spent_before_a_crash(serve, model):
+    server, held = serve("[quota]\ntokens_per_app = 20"), threading.Event()
+    model.script(["one"], [held], ["two"])
+    with (workflow := server.add(THREE_CALLS)).stream() as events:
+        until(events, "node_finished")
+        run_id = until(events, "node_finished").run_id
+        eventually(lambda: len(model.requests) == 2)
+    server.kill("graph-engine")
+    held.set()
+    assert "quota.tokens_per_app" in workflow.ending(run_id).error
+    assert len(model.requests) == 3
 
 
 def test_a_cost_quota_needs_a_price(serve, model):
@@ -105,3 +120,16 @@ def test_a_secret_reaches_the_model_and_nothing_else(serve, model):
     stored = b"".join(path.read_bytes() for path in server.data_dir.iterdir() if path.is_file())
     assert b"s3cr3t" not in stored
     assert b"marker-of-the-query" not in stored
+
+
+def test_fixed_limits_refuse_a_request_and_the_next_is_served(server):
+    workflow = server.add(app(start(d="json_object", docs="file-list"), end()))
+    deep = {"d": json.loads('{"a":' * 101 + "1" + "}" * 101)}
+    for words, body in {
+        "100 levels": {"inputs": deep},
+        "100 files": {"inputs": {"docs": [{"upload_file_id": "x"}] * 101}},
+        "255": {"user": "u" * 256},
+    }.items():
+        refusal = workflow.post(**body)
+        assert (refusal.status_code, words in refusal.text) == (400, True), refusal.text
+    assert workflow.run().outputs == {}

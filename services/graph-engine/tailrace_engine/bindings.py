@@ -12,6 +12,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tailrace_dsl.document import text_of
 from tailrace_settings.schema import AppSettings, FromEnvironment
 
 Kind = Literal["tool", "dataset", "secret", "asset"]
@@ -67,6 +68,6 @@ def configured_by(settings: AppSettings | None) -> Bound:
     assets = {}
     for name, path in settings.assets.items():
         with suppress(OSError, UnicodeError):
-            assets[name] = path.read_text("utf-8-sig")
+            assets[name] = text_of(path.read_bytes()).replace("\r\n", "\n")
     bound = {"tool": settings.tools, "dataset": settings.datasets, "secret": secrets, "asset": assets}
     return {kind: names for kind, names in bound.items() if names}

@@ -7,6 +7,7 @@ import json
 from typing import NamedTuple
 
 from tailrace_dsl import App, load_app
+from tailrace_dsl.document import text_of
 from tailrace_dsl.placeholders import names_in
 from tailrace_dsl.redaction import redacted
 from tailrace_dsl.writing import write_document
@@ -22,7 +23,7 @@ class Difference(NamedTuple):
 
 def export(version: Stored, current: Stored) -> str:
     """A file that holds no secret is given as it was written. Any other loses its comments, which might hold one."""
-    value, text = load_app(version.source).document.value, version.source.decode("utf-8-sig")
+    value, text = load_app(version.source).document.value, text_of(version.source)
     # What is a secret now may have been plain then.
     known = [*_known(version.bindings), *_known(current.bindings), _written_in(current.source)]
     clean = redacted(value, known)

@@ -155,7 +155,7 @@ class _Engine:
         self.runs = Runs(
             self.catalog,
             ledger,
-            Surroundings(stores, layer_stack(settings, ledger), settings.limits.value_bytes, others),
+            Surroundings(stores, layer_stack(settings, ledger), settings.limits.value_bytes, others, self.storage),
         )
         metrics.ACTIVE.follow((), lambda: len(self.runs.live))
         self.admission = Admission(settings, self.runs)

@@ -11,6 +11,7 @@ import msgspec
 
 from tailrace.chat import Delta
 from tailrace.reasoning import Separator
+from tailrace_models.repair import repaired
 
 
 def _marker(words: str) -> str:
@@ -34,7 +35,7 @@ _MARKERS = re.compile(
 )
 _THOUGHT = re.compile(_marker("thought"), re.IGNORECASE)
 _INPUT = re.compile(_marker("action[ _]?input"), re.IGNORECASE)
-_AFTER_INPUT = re.compile(rf"\n\s*{_marker(f'observation|thought|action|{_FINAL}')}", re.IGNORECASE)
+_AFTER_INPUT = re.compile(rf"\n[^\S\n]*+{_marker(f'observation|thought|action|{_FINAL}')}", re.IGNORECASE)
 _FENCE = re.compile(r"\s*(?:```\w*)?\s*")
 _NAME = re.compile(r"""[`"'*]*([\w.\-]+)[`"'*]*(?:\(\))?[ \t]*(?=$|\r?\n|[({]|\**action[ _]?input)""", re.IGNORECASE)
 _CALL = re.compile(r"([\w.\-]+)(?:\[(.*)\]|\((\w+ ?=.*)\))[ \t]*(?=$|\r?\n)")
@@ -184,9 +185,10 @@ def _json_at(text: str, start: int, repair: bool) -> Any:
         # Quotes and commas are mended. A reply that was cut off is not, as its arguments would be wrong.
         if not repair or not loose.endswith(("}", "]")) or loose.count("{") > loose.count("}"):
             return None
-        import json_repair
-
-        value = json_repair.loads(loose)
+        try:
+            value = json.loads(repaired(loose))
+        except (ValueError, RecursionError):
+            return None
     try:
         return msgspec.json.decode(msgspec.json.encode(value))  # Without NaN and half characters.
     except (ValueError, RecursionError):
@@ -198,4 +200,4 @@ def _skip_fence(text: str, position: int) -> int:
 
 
 def _clean(thought: str) -> str:
-    return re.sub(r"```\w*\s*\[?\s*$", "", _THOUGHT.sub("", thought)).strip()
+    return re.sub(r"```\w*+\s*+\[?\s*+$", "", _THOUGHT.sub("", thought)).strip()

@@ -127,6 +127,8 @@ class Resumed(_Entry, tag="resumed"):
     at: float
     conversation: Values | None
     """The variables as other turns have left them."""
+    links: dict[str, str] = {}
+    """A new one for each file, by its id."""
 
 
 class Recovered(_Entry, tag="recovered"):

@@ -36,6 +36,7 @@ from tailrace_engine.core.entries import (
 )
 from tailrace_engine.core.forms import form_ending
 from tailrace_engine.core.frames import Chunks, Frame, FrameClosed, FrameOpened, Job, Restarted, StepSkipped
+from tailrace_engine.core.links import relinked
 from tailrace_engine.core.plan import Plan, Step
 from tailrace_engine.core.scope import Scope
 
@@ -72,6 +73,10 @@ class Scheduler:
     def totals(self) -> tuple[int, Usage, float | None]:
         """The steps and the usage so far, and when the run ended."""
         return self._steps, self.usage, self.result.at if self.result else None
+
+    def scopes(self) -> set[Scope]:
+        """All that a node can still read."""
+        return {scope for job in self.running.values() for scope in job.frame.scope.chain()}
 
     def apply(self, entry: Entry) -> None:
         match entry:
@@ -150,6 +155,8 @@ class Scheduler:
                 self.paused = self.may_resume = False
                 if entry.conversation is not None:
                     self.scope.owners["conversation"] = dict(entry.conversation)
+                for scope in self.scopes() if entry.links else ():
+                    scope.owners |= {owner: relinked(scope.all_of(owner), entry.links) for owner in scope.owners}
                 self.ready.clear()
                 self.ready.extend(self.running.values())
                 self._emit(events.RunResumed())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
 from tailrace.executions import Values, Write
@@ -75,6 +75,12 @@ class Scope:
     def draft(self, owners: Iterable[str]) -> Scope:
         """A child in which writes to these owners stay."""
         return Scope({owner: dict(self._variables(owner)) for owner in owners}, self)
+
+    def chain(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope._parent
 
     def _variables(self, owner: str) -> Values:
         scope: Scope | None = self

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from tailrace.executions import Operation, Outcome, Write
 from tailrace_dsl import value_types
-from tailrace_dsl.fields import NOTHING, Selector, Shape
+from tailrace_dsl.fields import NOTHING, Selector, Shape, as_list
 from tailrace_engine.core.behaviour import Inline, NodeError
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.core.text import require
@@ -53,7 +53,8 @@ class _Change:
         self.owner, self.name = self._target = item.variable_selector[:2]
         self._item = item
         self._declared = declared or ""
-        source = tuple(map(str, item.value)) if isinstance(item.value, list) and len(item.value) > 1 else NOTHING
+        names = as_list(item.value)
+        source = tuple(map(str, names)) if isinstance(names, list) and len(names) > 1 else NOTHING
         self._source = source if item.input_type == "variable" else None
 
     def work_out(self, scope: Scope) -> Write | None:

@@ -103,7 +103,7 @@ def _faults(parameters: list[Parameter], found: Values) -> Iterator[str]:
         if (value := found.get(parameter.name)) is None:
             if parameter.required:
                 yield f"{parameter.name} is missing."
-        elif not value_types.fits(value, parameter.value_type):
+        elif not value_types.fits(value, parameter.value_type) or (isinstance(value, list) and None in value):
             yield f"{parameter.name} is not of the type {parameter.value_type}."
         elif parameter.choices and value not in parameter.choices:
             yield f"{parameter.name} is not one of {parameter.choices}."

@@ -14,6 +14,7 @@ from tailrace_dsl.fields import Selector
 from tailrace_engine.core.behaviour import NodeError
 from tailrace_engine.core.scope import Scope
 from tailrace_engine.core.text import Template, as_text, require
+from tailrace_models.repair import repaired
 
 # While the text is parsed, a number stands for each reference: it is valid inside a string and outside one.
 _STEM = f"9{uuid.uuid4().int}"
@@ -31,7 +32,9 @@ class JsonTemplate(Template):
         marked = "".join(part if isinstance(part, str) else f"{_STEM}{i:09}" for i, part in enumerate(self.parts))
         try:
             self._tree = _parse(marked)
-            self._is_sound = self._tree != "" and self._selectors.keys() == set(_MARK.findall(repr(self._tree)))
+            written = json.dumps(self._tree, ensure_ascii=False)
+            written.encode()  # Half a character cannot be sent.
+            self._is_sound = self._tree != "" and self._selectors.keys() == set(_MARK.findall(written))
         except (ValueError, RecursionError):
             self._is_sound = False
 
@@ -76,17 +79,13 @@ def _parse(text: str) -> Any:
     try:
         return decode(text)
     except ValueError:
-        import json_repair
-
-        return decode(json_repair.repair_json(text, skip_json_loads=True))
+        return decode(repaired(text))
 
 
 def _repaired(text: str) -> bytes:
-    import json_repair
-
     with suppress(ValueError, RecursionError):
-        if text.lstrip().startswith(("{", "[", "```")) and (value := json_repair.loads(text)) != "":
-            return msgspec.json.encode(value)
+        if text.lstrip().startswith(("{", "[", "```")):
+            return msgspec.json.encode(json.loads(repaired(text)))
     raise NodeError("RequestBodyError", "The variable that is the whole body does not hold JSON.")
 
 

@@ -9,6 +9,7 @@ from tailrace.files import files_in
 from tailrace_engine.catalog import Catalog, Version
 from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.core.entries import Begun, Entry
+from tailrace_engine.core.links import relinked
 from tailrace_engine.metrics import waiting_for
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
@@ -49,7 +50,7 @@ class Forks:
         if source:
             stored, _ = await self._catalog.create_version(version.app_id, source, current=False)
             version = await self._catalog.version(stored.id)
-        # An unchanged file keeps its link, so that what read it is not done again.
+        # An unchanged file stays the one that it was, so that what read it is not done again.
         kept = {
             name: value
             for name, value in begun.inputs.items()
@@ -72,6 +73,8 @@ class Forks:
         assert request.origin is not None
         number = begun.system.get("dialogue_count", 1)
         precedents = await self._runs.learn_precedents(version.program, request.origin)
+        files = relinked({"files": request.files}, precedents.links)["files"]
+        request = request._replace(inputs=relinked(request.inputs, precedents.links), files=files)
         conversation_id, turn = await self._place(origin, number, in_place)
         header = Header(new_id(), version.app_id, version.id, request.user, conversation_id, time.time())
         with released_on_error(turn):

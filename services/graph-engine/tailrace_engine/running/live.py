@@ -27,6 +27,7 @@ from tailrace_engine.store import schema
 from tailrace_engine.store.commits import Rows
 from tailrace_engine.store.runs import RequestKey
 from tailrace_engine.store.stores import Stores
+from tailrace_files import Storage
 from tailrace_rpc.refusals import Refusal, unavailable
 
 # Chunks ride along with the next commit, and ask for their own only when this many have gathered.
@@ -47,6 +48,7 @@ class Surroundings:
     layers: Iterable[LayerFactory]
     value_bytes: int
     others: Others
+    storage: Storage
 
 
 class LiveRun:

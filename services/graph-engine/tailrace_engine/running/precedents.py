@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from itertools import dropwhile
 from typing import Literal
 
@@ -16,13 +17,18 @@ from tailrace_dsl.signatures import reads_of
 from tailrace_engine.core.behaviour import Asking, Resumable, Waiting
 from tailrace_engine.core.entries import Attempted, Briefed, Entry, Key, Note
 from tailrace_engine.core.frames import Job
+from tailrace_engine.core.links import relinked
+from tailrace_engine.running.relinking import new_links
 from tailrace_engine.running.replay import Replay
+from tailrace_files import Storage
 
 _COSMETIC = ("title", "desc", "selected", "height", "width", "retry_config", "isInIteration", "isInLoop")
 # These differ in every run, and do not make a finished node worth doing again.
 _VOLATILE = {("sys", name) for name in ("workflow_run_id", "workflow_id", "timestamp", "conversation_id")}
 # After any other, an agent that went the same way would fail the same way.
 _OUTSIDE_FAILURES = ("ModelError", "AgentServiceError")
+# A file with a new link is the same file.
+_SIGNATURE = re.compile(rb"/file-preview\?expires=\d+&sign=\w+")
 
 # A digest of each setting of a node, and of each variable that it reads. Only the names of those have a dot.
 Fingerprint = dict[str, str]
@@ -30,12 +36,14 @@ Fingerprint = dict[str, str]
 
 class Precedents:
     def __init__(self, graph: dsl.Graph) -> None:
+        self.links: dict[str, str] = {}
+        """New ones, for the files that the run began with or made."""
         self._fingerprints = Fingerprints(graph)
         self._graph = graph
         self._outcomes: dict[Key, tuple[Fingerprint, Outcome]] = {}
         self._agents: dict[Key, tuple[Fingerprint, Job]] = {}
 
-    async def learn(self, origin: Replay, redo_from: str) -> None:
+    async def learn(self, origin: Replay, redo_from: str, storage: Storage) -> None:
         """`origin` has read nothing yet."""
         theirs, redone = Fingerprints(origin.version.program.graph), self._graph.downstream(redo_from)
 
@@ -53,10 +61,15 @@ class Precedents:
                     self._outcomes[entry.key] = theirs.of(job), reused
 
         await origin.skip_to_end(watch)
+        held = [outcome.outputs for _, outcome in self._outcomes.values()]
+        held += [begun.inputs, begun.system] if (begun := origin.fold.begun) else []
+        self.links = await new_links(storage, origin.header, held)
 
     def find(self, job: Job) -> Outcome | None:
         fingerprint, outcome = self._outcomes.get(job.key, ({}, None))
-        return outcome if outcome and fingerprint == self._fingerprints.of(job) else None
+        if outcome is None or fingerprint != self._fingerprints.of(job):
+            return None
+        return replace(outcome, outputs=relinked(outcome.outputs, self.links))
 
     def notes(self, job: Job) -> list[Note]:
         """Of an agent that was cut short: its calls, less those that failed at the end."""
@@ -83,7 +96,7 @@ class Fingerprints:
 
 
 def digest_of(value: object, order: Literal["sorted"] | None = None) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order=order)).hexdigest()
+    return hashlib.sha256(_SIGNATURE.sub(b"", msgspec.json.encode(value, order=order))).hexdigest()
 
 
 def _settings(node: dsl.Node) -> Fingerprint:

@@ -25,6 +25,7 @@ class Projection:
         self._stores = stores
         self._key = key
         self._status = state.status if state.batches else ""
+        self._usage = state.fold.scheduler.usage
         self._forms = self._open_forms()
 
     def changes(self, has_turn: bool, advanced: bool) -> Rows:
@@ -33,8 +34,9 @@ class Projection:
         rows: Rows = {}
         if scheduler.result and state.status != self._status:
             metrics.count_ending(state.header.app_id, state.version.program.name, scheduler.result)
-        if advanced or state.status != self._status:
-            self._status = state.status
+        # What it spends is stored as it goes, so that the app's quota counts that after a crash.
+        if advanced or state.status != self._status or scheduler.usage is not self._usage:
+            self._status, self._usage = state.status, scheduler.usage
             rows[schema.runs] = [run_row(state.header, state.status, scheduler.totals(), self._key) | self.summary()]
             if state.header.conversation_id:
                 rows[schema.messages] = [self.message()]

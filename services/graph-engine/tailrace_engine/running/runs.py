@@ -21,6 +21,7 @@ from tailrace_engine.running.live import Fenced, LiveRun, Parting, Surroundings
 from tailrace_engine.running.locks import Locks
 from tailrace_engine.running.orders import Order, Stop
 from tailrace_engine.running.precedents import Precedents
+from tailrace_engine.running.relinking import new_links
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.turns import Place
 from tailrace_engine.store.runs import Header, RequestKey
@@ -135,7 +136,7 @@ class Runs:
     async def learn_precedents(self, program: Program, origin: tuple[str, str]) -> Precedents:
         precedents = Precedents(program.graph)
         if header := await self.stores.runs.find(origin[0]):  # It may have been pruned.
-            await precedents.learn(await self.replay(header), origin[1])
+            await precedents.learn(await self.replay(header), origin[1], self._surroundings.storage)
         return precedents
 
     def release(self, run_id: str) -> None:
@@ -189,12 +190,17 @@ class Runs:
             if scheduler.origin and run.precedents is None:
                 run.precedents = await self.learn_precedents(state.version.program, scheduler.origin)
             variables = await self._take_turn(run)
+            links = await self._new_links(state, variables or {}) if scheduler.paused else {}
             if not run.gone and scheduler.result is None:
-                run.work(Resumed(time.time(), variables) if scheduler.paused else None)
+                run.work(Resumed(time.time(), variables, links) if scheduler.paused else None)
         except Refusal as refusal:
             run.lost(refusal)
         finally:
             self._proceeding.discard(run)
+
+    async def _new_links(self, state: Replay, conversation: dict[str, Any]) -> dict[str, str]:
+        held = [scope.all_of(owner) for scope in state.fold.scheduler.scopes() for owner in scope.owners]
+        return await new_links(self._surroundings.storage, state.header, [conversation, *held])
 
     async def _take_turn(self, run: LiveRun) -> dict[str, Any] | None:
         """The conversation's variables, if other turns may have changed them."""

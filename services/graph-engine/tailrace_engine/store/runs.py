@@ -132,7 +132,7 @@ class RunStore:
         return [row.entries for row in await self._database.read(query.order_by(journal.c.sequence).limit(most))]
 
     async def spent(self, app_id: str, since: float) -> tuple[int, Decimal]:
-        """The tokens and dollars of an app's runs, as of their last pause or their end."""
+        """The tokens and dollars of an app's runs, as of their last commit."""
         own = select(*runs.c["tokens", "nanodollars"]).where(runs.c.app_id == app_id, runs.c.id >= first_id_at(since))
         other = select(*expenses.c["tokens", "nanodollars"]).filter_by(app_id=app_id)
         both = own.union_all(other.where(expenses.c.day >= day_of(since))).subquery()
