@@ -6,7 +6,7 @@ import sys
 
 import uvloop
 
-from bench import cluster, engine, features, report, retrieval, served, servers
+from bench import cluster, engine, features, report, retrieval, served, servers, soak
 
 PARTS = (
     served.runs,
@@ -20,11 +20,13 @@ PARTS = (
     cluster.cluster,
 )
 
-by_name = {part.__name__: part for part in PARTS}
+ONLY_IF_NAMED = (soak.soak,)
+
+by_name = {part.__name__: part for part in (*PARTS, *ONLY_IF_NAMED)}
 if unknown := set(sys.argv[1:]) - by_name.keys():
     sys.exit(f"There is no part {min(unknown)}. There are: {', '.join(by_name)}.")
 print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {platform.system()} {platform.machine()}")
-for name in sys.argv[1:] or by_name:
-    uvloop.run(by_name[name]())
+for part in [by_name[name] for name in sys.argv[1:]] or PARTS:
+    uvloop.run(part())
 if not sys.argv[1:]:
     (servers.HERE.parent / "docs/performance.svg").write_text(report.chart())

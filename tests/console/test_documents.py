@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -119,6 +120,31 @@ def test_a_draft_is_checked_and_run_without_being_published(server):
     assert server.admin("POST", f"/apps/{app.id}/document", json=publishing).status_code == 201
     assert app.run(query="?", inputs={"name": "Ada"}).text == "New Ada"
     assert server.admin("POST", f"/apps/{app.id}/document", json=publishing).json()["code"] == "app_changed"
+
+
+def test_of_those_who_publish_at_once_only_one_is_not_asked(server):
+    app = server.add(apps.app(apps.start()))
+    opened = server.admin("GET", f"/apps/{app.id}/document").json()
+
+    def publish(number):
+        body = {"document": opened["document"] | {"by": number}, "publish": True, "replaces_id": opened["version_id"]}
+        return server.admin("POST", f"/apps/{app.id}/document", json=body).json().get("code", "")
+
+    with ThreadPoolExecutor() as pool:
+        assert sorted(pool.map(publish, range(4))) == ["", *["app_changed"] * 3]
+
+
+def test_a_check_shows_no_secret_and_tells_of_one_that_a_binding_overrules(server):
+    defaults = {"api_key": "hunter2-default", "copy": "hunter2-declared"}
+    start = apps.start(**{name: {"type": "text-input", "default": value} for name, value in defaults.items()})
+    variables = [apps.variable("KEY", "secret", "hunter2-declared"), apps.variable("BOUND", "secret", "typed")]
+    app = server.add(apps.app(start, environment_variables=variables))
+    server.admin("POST", f"/apps/{app.id}/bindings", json={"kind": "secret", "name": "BOUND", "value": "bound"})
+    document = server.admin("GET", f"/apps/{app.id}/document").json()["document"]
+    checked = server.admin("POST", "/documents/check", json={"app_id": app.id, "document": document})
+    assert "hunter2" not in checked.text
+    assert [one["variable"] for one in checked.json()["inputs"]] == list(defaults)
+    assert checked.json()["problems"][-1]["message"] == "The secret BOUND is bound, so its value here is not used"
 
 
 def test_no_version_of_another_app_can_be_a_base(server):

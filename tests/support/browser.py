@@ -8,6 +8,7 @@ FLAGS = [
     "--disable-sync", "--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]  # fmt: skip
 
+_GO = "path => history.pushState(null, '', path)"
 _DROP = """([name, text]) => {
   const dataTransfer = new DataTransfer();
   dataTransfer.items.add(new File([text], name));
@@ -18,7 +19,8 @@ _DROP = """([name, text]) => {
 class Console:
     def __init__(self, browser, server, **options):
         self.server, self.faults = server, []
-        self.page = page = browser.new_context(viewport={"width": 1440, "height": 860}, **options).new_page()
+        context = browser.new_context(viewport={"width": 1440, "height": 860}, reduced_motion="reduce", **options)
+        self.page = page = context.new_page()
         page.on("pageerror", lambda error: self.faults.append(error.stack))
         page.on("console", self._on_message)
         page.on("request", lambda sent: sent.url.startswith(server.url) or self.faults.append(sent.url))
@@ -31,21 +33,31 @@ class Console:
         return self
 
     def go(self, path):
-        self.page.goto(f"{self.server.url}/console{path}")
+        """As a link does, if the console is loaded."""
+        if self.page.url.startswith(self.server.url):
+            self.page.evaluate(_GO, f"/console{path}")
+        else:
+            self.page.goto(f"{self.server.url}/console{path}")
+
+    def leave(self):
+        """For the next test, with no drafts."""
+        self.go("/nowhere")
+        self.page.get_by_text("There is no such page").wait_for()
+        self.page.evaluate("sessionStorage.clear(); document.querySelector('.toast button')?.click()")
 
     def open(self, source):
         """Imports an app, and waits until its editor has checked it."""
         app = self.server.add(source)
         self.go(f"/apps/{app.id}")
-        expect(self.page.locator("[class*=verdict]")).to_be_visible()
-        expect(self.panel).to_be_visible()
+        self.page.locator(f"main:has([href$='{app.id}']):has([class*=verdict]) .panel").wait_for()
         return app
 
     def button(self, name, within=None):
         return (within or self.page).get_by_role("button", name=name, exact=True)
 
     def field(self, label):
-        return self.page.get_by_label(label, exact=True).and_(self.page.locator("input, textarea, select, button"))
+        controls = self.page.locator(":is(input, textarea, select, button):visible")
+        return self.page.get_by_label(label, exact=True).and_(controls)
 
     def confirm(self, verb):
         self.button(verb, self.page.get_by_role("dialog")).click()

@@ -110,11 +110,13 @@ class Catalog:
         self.changed.set()
         return app_id, program, api_key
 
-    async def create_version(self, app_id: str, source: bytes, current: bool = True) -> tuple[VersionRecord, Program]:
+    async def create_version(
+        self, app_id: str, source: bytes, current: bool = True, over: str = ""
+    ) -> tuple[VersionRecord, Program]:
         async with self._changing[app_id]:
             app = await self.app(app_id)
             program = await self.compile_next(app, source)
-            return await self._add_version(app, draft_of(source, program), current), program
+            return await self._add_version(app, draft_of(source, program), current, over), program
 
     async def apply(self, seen: Sequence[AppRecord], files: Sequence[Applied]) -> bool:
         """False if the apps are no longer as they were seen."""
@@ -181,8 +183,8 @@ class Catalog:
             return found
         raise unauthorized("The API key is not valid.")
 
-    async def _add_version(self, app: AppRecord, draft: Draft, current: bool) -> VersionRecord:
-        version = await self._store.add_version(app.id, draft, current)
+    async def _add_version(self, app: AppRecord, draft: Draft, current: bool, over: str = "") -> VersionRecord:
+        version = await self._store.add_version(app.id, draft, current, over)
         await self._changed(b"sealed" if draft.has_secrets and not app.sealed else b"version")
         return version
 

@@ -178,7 +178,7 @@ class _Engine:
         )
         keys = runs.stores.knowledge_keys
         admin = AdminServicer(catalog, runs.stores.apps, self.needs, urls, sources)
-        console = ConsoleServicer(catalog, self.needs, starter, self.agents, self.models, admin, self.storage)
+        console = ConsoleServicer(catalog, self.needs, starter, self.agents, self.models, sources, self.storage)
         return [
             Endpoint(console_pb.DESCRIPTOR, console, admin_token),
             Endpoint(passes_pb.DESCRIPTOR, PassServicer(self.settings, commands, self.storage), token=None),

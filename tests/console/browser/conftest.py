@@ -6,34 +6,59 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.conftest import local_only
 from tests.support.browser import FLAGS, Console
+from tests.support.plugins import FOR_UV
+from tests.support.server import Server
 
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="session")
 def browser():
-    program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    # The first is Chromium without its own windows and menus, and takes much less time.
+    programs = [os.environ.get("CHROMIUM", ""), "chromium-headless-shell", "chromium", "chromium-browser"]
+    program = next(filter(None, map(shutil.which, programs)), None)
     assert program, "Install Chromium, or set CHROMIUM to its path."
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 
 
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, model_server):
+    """It can install plugins. These tests run one at a time, so one may also kill a service of it."""
+    server = Server(tmp_path_factory.mktemp("server"), local_only(model_server) | FOR_UV)
+    try:
+        yield server.start()
+    finally:
+        server.stop()
+    assert "Traceback" not in server.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def tab(browser, server):
+    return Console(browser, server).sign_in()
+
+
+@pytest.fixture
+def console(tab):
+    """One tab serves all tests. No page may throw, break its security policy or call another host."""
+    tab.faults.clear()
+    yield tab
+    tab.leave()
+    assert tab.faults == []
+
+
 @pytest.fixture
 def visitor(browser, server):
-    """Opens a browser that knows nothing yet. No page may throw, break its security policy or call another host."""
+    """Opens a browser that knows nothing yet."""
     opened = []
 
-    def visitor(at=server, **options):
-        opened.append(Console(browser, at, **options))
+    def visitor(**options):
+        opened.append(Console(browser, server, **options))
         return opened[-1]
 
     yield visitor
     for console in opened:
         console.page.context.close()
     assert [fault for console in opened for fault in console.faults] == []
-
-
-@pytest.fixture
-def console(visitor):
-    return visitor().sign_in()

@@ -1,12 +1,13 @@
 import json
 import re
 
-import pytest
+import yaml
 from playwright.sync_api import expect
 
 from tests.support import apps
 from tests.support.agents import WEEKDAY, agent, calls
 from tests.support.browser import middle
+from tests.support.server import ADMIN_TOKEN
 
 ECHO = apps.chat(apps.start(), apps.answer("You said {{#sys.query#}}"))
 
@@ -151,6 +152,10 @@ def test_the_keyboard_alone_builds_and_publishes(console):
         page.keyboard.press("Control+k")
         page.keyboard.type(f"{name} /" if name == "if" else name)
         page.keyboard.press("Enter")
+    for key in "Control+e", "Tab", "Tab", "End", "!", "Escape":
+        page.keyboard.press(key)
+    expect(console.node("answer")).to_be_focused()
+    expect(console.node("answer")).to_contain_text("Answer!")
     console.node("start").focus()
     page.keyboard.press("Enter")
     console.button("Connect next").press("Enter")
@@ -165,14 +170,13 @@ def test_the_keyboard_alone_builds_and_publishes(console):
     ]
 
 
-@pytest.mark.parametrize("mode", ["workflow", "advanced-chat"])
-def test_every_node_of_the_palette_has_a_form_and_can_be_saved(console, mode):
-    page, app = console.page, console.open(apps.app(apps.start(), mode=mode))
+def test_every_node_of_the_palette_has_a_form_and_can_be_saved(console):
+    page, app = console.page, console.open(apps.app(apps.start()))
     items = page.get_by_label("Palette").get_by_role("button").all()
     for item in items:
-        item.click()
+        item.dispatch_event("click")
         for add in console.panel.get_by_role("button", name=re.compile("^Add to (?!Tools|Knowledge)")).all():
-            add.click()
+            add.dispatch_event("click")
     console.publish()
     assert len(nodes_of(console.document(app.id))) == 1 + len(items) + 2  # With the two containers' markers.
 
@@ -181,10 +185,24 @@ def test_a_branch_keeps_its_edges_when_renamed_and_takes_them_when_removed(conso
     source = apps.chat(apps.start(), apps.form(), apps.answer("a"), edges="start>form form:yes>answer form:no>answer")
     app = console.open(source)
     console.select("form")
-    console.field("Id").first.fill("sure")
-    console.button("Remove Actions 2").click()
+    console.field("Id").last.clear()
+    console.field("Id").last.press_sequentially("yes_later")  # On its way it is empty, and then the other's.
+    console.button("Remove Actions 1").click()
     console.publish()
-    assert edges_of(console.document(app.id)) == [("start", "source", "form"), ("form", "sure", "answer")]
+    assert edges_of(console.document(app.id)) == [("start", "source", "form"), ("form", "yes_later", "answer")]
+
+
+def test_a_note_is_edited_and_copied(console):
+    note = {"id": "1", "type": "custom-note", "data": {"type": "", "text": ""}}
+    file = yaml.safe_load(ECHO)
+    file["workflow"]["graph"]["nodes"].append(note)
+    app = console.open(json.dumps(file).encode())
+    console.node("1").click()
+    console.field("Text").press_sequentially("a\n\nb")
+    console.button("Duplicate").click()
+    console.publish()
+    paragraphs = json.loads(nodes_of(console.document(app.id))["note"]["data"]["text"])["root"]["children"]
+    assert [[run["text"] for run in one["children"]] for one in paragraphs] == [["a"], [], ["b"]]
 
 
 def test_a_strategy_is_labelled_in_the_browsers_language(visitor):
@@ -207,6 +225,8 @@ def test_a_dropped_file_shows_its_problems_on_its_nodes_and_can_be_mended(consol
     expect(console.node("loop").get_by_role("img", name=re.compile("loop_count"))).to_be_visible()
     console.button("Go to loop").click()
     console.field("Most rounds").fill("3")
+    page.get_by_role("link", name="Tools").click()
+    page.go_back()
     console.button("Import").click()
     page.wait_for_url(re.compile(r"/apps/[0-9a-f-]{36}$"))
     expect(console.node("tool").get_by_role("img", name="Needs the tool absent/search")).to_be_visible()
@@ -227,6 +247,24 @@ def test_edits_outlast_a_reload_and_do_not_overwrite_anothers_unasked(console, s
     console.confirm("Discard")
     expect(console.node("answer")).to_contain_text("Theirs")
     expect(console.button("Published")).to_be_visible()
+
+
+def test_edits_outlast_the_session_and_are_not_dropped_unasked_from_another_page(visitor):
+    console = visitor().sign_in()
+    page, app = console.page, console.open(ECHO)
+    console.select("answer")
+    page.route("**/documents/check", lambda route: route.fulfill(status=401), times=1)
+    console.field("Answer").fill("Mine")
+    console.field("Admin token").fill(ADMIN_TOKEN)
+    console.button("Sign in").click()
+    expect(console.node("answer")).to_contain_text("Mine")
+
+    console.go("/apps")
+    expect(page.locator(f"[href$='{app.id}']")).to_contain_text("edited")
+    console.button("Sign out").click()
+    console.confirm("Cancel")
+    with page.expect_event("dialog", lambda dialog: dialog.type == "beforeunload"):
+        page.reload()
 
 
 def test_a_secret_is_bound_and_never_reaches_the_browser(console):

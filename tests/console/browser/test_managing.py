@@ -29,8 +29,7 @@ def test_the_link_signs_in_and_leaves_no_trace_in_the_address(visitor, server):
     assert ADMIN_TOKEN not in json.dumps(console.page.context.storage_state())
 
 
-def test_the_theme_follows_the_system_until_one_is_chosen(visitor):
-    console = visitor(color_scheme="light").sign_in()
+def test_the_theme_follows_the_system_until_one_is_chosen(console):
     console.go("/apps")
     body = console.page.locator("body")
     expect(body).to_have_css("background-color", "rgb(246, 247, 248)")
@@ -103,6 +102,15 @@ def test_a_version_is_uploaded_exported_and_published_again(console, server):
     page.get_by_role("row", name="Version 2").get_by_role("link", name="Open").click()
     expect(console.node("answer")).to_contain_text("Second")
 
+    console.select("answer")
+    console.field("Answer").fill("Third")
+    for tab in "Access", "Editor":
+        page.get_by_role("link", name=tab).click()
+    expect(console.node("answer")).to_contain_text("Third")
+    console.publish()
+    expect(page).to_have_url(f"{server.url}/console/apps/{app.id}")
+    assert app.run(query="?").text == "Third"
+
 
 def test_a_run_is_saved_as_a_test_that_passes(console, server, model, tmp_path):
     source = apps.chat(apps.start(), apps.llm("{{#sys.query#}}"), apps.answer("{{#llm.text#}}"))
@@ -128,9 +136,14 @@ def test_a_knowledge_base_is_filled_searched_and_used(console):
     console.button("Search").click()
     expect(page.get_by_role("article")).to_contain_text("Matcha comes from Uji.")
 
-    search = apps.node("search", "knowledge-retrieval", query_variable_selector=["sys", "query"])
+    search = apps.node("search", "knowledge-retrieval", query_variable_selector=["sys", "query"], dataset_ids=["far"])
     console.open(apps.chat(apps.start(), search, apps.answer("{{#search.result#}}")))
+    console.button("Bind…").click()
+    console.field("The knowledge base to use").select_option("Teas of the console")
+    console.confirm("Bind")
+    expect(console.button("Ready to run")).to_be_visible()
     console.select("search")
+    console.button("Remove far").click()
     console.button("Add to Knowledge bases").click()
     console.pick("teas console")
     console.say("matcha")
@@ -138,8 +151,7 @@ def test_a_knowledge_base_is_filled_searched_and_used(console):
 
 
 @pytest.mark.timeout(300)
-def test_a_plugin_is_installed_given_credentials_and_used(visitor, serve):
-    console = visitor(serve(**plugins.FOR_UV)).sign_in()
+def test_a_plugin_is_installed_given_credentials_and_used(console):
     page = console.page
     console.go("/plugins")
     choose_file(page, "workshop.difypkg", plugins.packed(plugins.files()))
@@ -164,3 +176,8 @@ def test_a_plugin_is_installed_given_credentials_and_used(visitor, serve):
     console.publish()
     data = console.document(app.id)["workflow"]["graph"]["nodes"][1]["data"]
     assert data["agent_strategy_provider_name"] == plugins.PROVIDER
+
+    console.go("/plugins")
+    console.button(f"Remove {plugins.NAME}").click()
+    console.confirm("Remove")
+    expect(page.get_by_text("No plugins")).to_be_visible()

@@ -2,10 +2,10 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
 
 from tailrace_dsl.loading import read_document
 from tests.support.documents import TRAPS
@@ -15,20 +15,20 @@ ROOT = Path(__file__).parents[3]
 MORE = os.environ.get("TAILRACE_TEST_APPS")
 FILES = [path for folder in filter(None, [ROOT / "examples", MORE]) for path in sorted(Path(folder).rglob("*.y*ml"))]
 
-# Selects each node, and unfolds all of its form.
+# Selects each node, and unfolds all of its form. React answers both events before the browser draws, which is slow.
 TOUR = """async () => {
-  const settle = () => new Promise((resolve) => setTimeout(resolve));
   const seen = [];
   for (const node of document.querySelectorAll(".react-flow__node")) {
-    node.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", bubbles: true}));
-    await settle();
-    for (const more of document.querySelectorAll(".panel details:not([open])")) more.open = true;
-    await settle();
-    if (document.querySelector(".panel input.title")?.placeholder === node.dataset.id) seen.push(node.dataset.id);
+    await node.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", bubbles: true}));
+    for (let more; (more = document.querySelector(".panel details:not([open])")); ) {
+      more.open = true;
+      await more.dispatchEvent(new Event("toggle"));
+    }
+    const isShown = document.querySelector(".panel input.title")?.placeholder === node.dataset.id;
+    if (isShown && document.querySelector(".panel textarea.code")) seen.push(node.dataset.id);
   }
   return seen;
 }"""
-GO = "path => history.pushState(null, '', path)"
 
 
 def without_places(document):
@@ -41,38 +41,43 @@ def without_places(document):
     return document
 
 
-def check_round_trip(console, source):
-    page, before = console.page, read_document(source).value
-    app = console.server.add(source)
-    hidden = console.document(app.id)
-    page.evaluate(GO, f"/console/apps/{app.id}")
-    expect(page.get_by_role("link", name="Editor")).to_have_attribute("href", f"/console/apps/{app.id}")
-    description = console.field("Description").first
-    description.fill("Saved again")
+def imported(server, source):
+    """The app's id and the document that a save should keep, or None for a file that is no app."""
+    created = server.admin("POST", "/apps", source).json()
+    if created.get("code") == "invalid_app":
+        return None
+    hidden = server.admin("GET", f"/apps/{created['id']}/document").json()["document"]
+    # test_documents.py follows secrets through a save.
+    return created["id"], hidden if "secret" in json.dumps(hidden) else read_document(source).value
+
+
+def check_round_trip(console, app_id, before):
+    page = console.page
+    console.go(f"/apps/{app_id}")
+    page.locator(f"main:has([href$='{app_id}']) .editor").get_by_label("Description").first.fill("Saved again")
     nodes = before.get("workflow", {}).get("graph", {}).get("nodes", [])
     assert sorted(page.evaluate(TOUR)) == sorted(str(node["id"]) for node in nodes)
-    console.publish()
+    with page.expect_response(f"**/{app_id}/document") as saved:
+        page.keyboard.press("Control+s")
+    assert saved.value.ok
 
-    after = console.document(app.id)
-    if "secret" in json.dumps(hidden):  # test_documents.py follows secrets through a save.
-        before = hidden
+    after = console.document(app_id)
     before["app"]["description"] = "Saved again"
     if not all("position" in node for node in nodes):
         before, after = without_places(before), without_places(after)
-    assert json.dumps(after, indent=1) == json.dumps(before, indent=1)
+    assert json.dumps(after).split(", ") == json.dumps(before).split(", ")
 
 
 def test_the_traps_between_yaml_and_javascript(console):
-    console.go("/apps")
-    check_round_trip(console, TRAPS)
+    check_round_trip(console, *imported(console.server, TRAPS))
 
 
 @pytest.mark.timeout(1800)
 def test_every_app_opens_and_saves_unchanged(console, subtests):
-    console.go("/apps")
     files = [path for path in FILES if not path.name.endswith(".test.yml")]
-    for path in files:
-        problems = console.server.admin("POST", "/check", path.read_bytes()).json()["problems"]
-        if all(problem["severity"] != "error" for problem in problems):  # Any other is no app, and is never stored.
-            with subtests.test(path.name):
-                check_round_trip(console, path.read_bytes())
+    with ThreadPoolExecutor(1) as pool:  # The server imports while the browser works.
+        apps = pool.map(lambda path: imported(console.server, path.read_bytes()), files)
+        for path, app in zip(files, apps, strict=True):
+            if app:
+                with subtests.test(path.name):
+                    check_round_trip(console, *app)

@@ -33,10 +33,9 @@ def test_a_reload_in_mid_stream_picks_it_up_again(console, model):
     assert len(model.requests) == 1
 
 
-def test_a_broken_stream_goes_on_from_its_last_event(visitor, serve, model):
-    go_on, server = threading.Event(), serve()
+def test_a_broken_stream_goes_on_from_its_last_event(console, server, model):
+    go_on = threading.Event()
     model.script(["One, ", go_on, "two."])
-    console = visitor(server).sign_in()
     console.open(THINKING)
     console.say("Go")
     expect(console.panel.get_by_label("Answer")).to_have_text("One,")
@@ -71,11 +70,25 @@ def test_a_models_text_stays_text(console, model):
     expect(console.panel.locator("img, script, b, [href^=javascript]")).to_have_count(0)
 
 
+def test_markdown_loses_none_of_a_models_text(console, model):
+    model.script(["One\ntwo, 1~2、3~4\n\n[1]: source\n\n[^2]: note\n\n| a |\n|-|\n| b | c |"], [">" * 3000 + " deep"])
+    console.open(THINKING)
+    console.say("Go")
+    answer = console.panel.get_by_label("Answer").last
+    expect(answer).to_have_text("One two, 1~2、3~4 [1]: source [^2]: note a b c", use_inner_text=True)
+    expect(answer.locator("br")).to_have_count(1)
+    expect(console.button("Send")).to_be_visible()
+    console.say("Again")
+    expect(answer).to_have_text(">" * 3000 + " deep")
+
+
 def test_a_form_is_answered_beside_the_canvas(console):
     console.open(REVIEWED)
     console.say("the letter")
     console.field("Note").fill("looks right")
     expect(console.node("form").locator(".node")).to_have_attribute("data-status", "paused")
+    console.select("start")  # What has been typed outlasts a look at a node.
+    console.page.get_by_role("tab", name="Run").click()
     console.button("Yes").click()
     expect(console.panel.get_by_label("Answer")).to_have_text("Sent: looks right")
     expect(console.field("Note")).to_have_count(0)
@@ -118,7 +131,7 @@ def test_a_workflow_takes_inputs_and_an_upload(console):
     console.field("Copies").fill("9007199254740993")
     choose_file(console.panel.locator(".run-inputs"), "a note.txt", b"Tea from Uji")
     expect(console.button("Remove a note.txt")).to_be_visible()
-    console.button("Start").click()
+    console.field("Copies").press("Control+Enter")
     expect(console.panel.get_by_label("Outputs", exact=True).locator("dd")).to_have_text(
         ["Tea from Uji", "9007199254740993"]
     )

@@ -27,14 +27,14 @@ export default function AppPage({ id, tab = "" }: { id: string; tab?: string }) 
           <header className="bar">
             <h1 className="clip">{detail.app.name}</h1>
             <span className="badge">{modeName(detail.app.mode)}</span>
-            {versionId && (
+            {versionId && !tab && (
               <span className="badge">From version {detail.versions.find((one) => one.id === versionId)?.number}</span>
             )}
             <nav className="tabs grow" aria-label="App">
               {Object.entries(TABS).map(([name, label]) => (
                 <Link
                   key={name}
-                  href={`/apps/${id}${name && `/${name}`}`}
+                  href={`/apps/${id}${name && `/${name}`}${versionId && path`?version=${versionId}`}`}
                   aria-current={name === tab ? "page" : undefined}
                 >
                   {label}
@@ -82,14 +82,16 @@ function Editing({ id, versionId, actions }: Props) {
   const [, navigate] = useLocation();
   useDraft(versionId);
 
+  const showCurrent = () => versionId && navigate(`/apps/${id}`, { replace: true });
+
   async function goBack() {
     open(await fetchVersion(id, ""));
-    navigate(`/apps/${id}`, { replace: true });
+    showCurrent();
   }
 
   return (
     <>
-      {createPortal(<Actions onDiscard={goBack} />, actions)}
+      {createPortal(<Actions onDiscard={goBack} onPublished={showCurrent} />, actions)}
       <Editor />
     </>
   );

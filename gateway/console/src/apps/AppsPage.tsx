@@ -5,6 +5,7 @@ import { Link } from "wouter";
 import { useApps } from "../api/queries";
 import type { App } from "../api/types";
 import { NodeIcon } from "../graph/NodeIcon";
+import { hasDraft } from "../shell/unsaved";
 import { Button } from "../ui/Button";
 import { FileButton, FileDrop, tryEach } from "../ui/Files";
 import { modeName, when } from "../ui/format";
@@ -90,7 +91,10 @@ const Tile = ({ app }: { app: App }) => (
     </div>
     <div className="row">
       <span className="badge">{modeName(app.mode)}</span>
-      <small className="grow">v{app.version}</small>
+      <small className="grow">
+        v{app.version}
+        {hasDraft(app.id) && ", edited"}
+      </small>
       <small>{when(app.create_time)}</small>
     </div>
   </Link>

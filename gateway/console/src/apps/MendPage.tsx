@@ -4,6 +4,7 @@ import { useAction } from "../api/queries";
 import { Verdict } from "../editor/Actions";
 import { Editor } from "../editor/Editor";
 import { open, useEditor } from "../editor/store";
+import { useUnsaved } from "../shell/unsaved";
 import { Button } from "../ui/Button";
 import { createFrom, refused } from "./importing";
 
@@ -11,10 +12,18 @@ import { createFrom, refused } from "./importing";
 export default function MendPage() {
   const [file] = useState(refused.file);
   const [isOpen, setOpen] = useState(false);
-  const importing = useAction(() => createFrom(useEditor.getState().doc, file?.text));
+  const importing = useAction(async () => {
+    await createFrom(useEditor.getState().doc, file?.text);
+    refused.file = undefined;
+  });
+  useUnsaved(() => file !== undefined);
   useLayoutEffect(() => {
-    if (file) open({ appId: "", baseId: "", replacesId: "", storedId: "", doc: file.doc });
+    if (!file) return;
+    open({ appId: "", baseId: "", replacesId: "", storedId: "", doc: file.doc });
     setOpen(true);
+    return () => {
+      file.doc = useEditor.getState().doc; // For whoever comes back, or has to sign in again.
+    };
   }, [file]);
   if (!file) return <Redirect to="/apps" replace />;
   return (

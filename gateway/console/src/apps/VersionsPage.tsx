@@ -4,6 +4,7 @@ import { Link } from "wouter";
 import { call, path, post } from "../api/client";
 import { useAction } from "../api/queries";
 import type { AppDetail } from "../api/types";
+import { hasDraft } from "../shell/unsaved";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { download } from "../ui/download";
@@ -40,6 +41,7 @@ export function VersionsPage({ app, versions }: AppDetail) {
                   Published
                 </span>
               )}
+              {hasDraft(app.id, id) && <small>edited in this tab</small>}
             </td>
             <td className="muted">{when(create_time)}</td>
             <td className="actions">

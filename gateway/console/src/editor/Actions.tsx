@@ -39,11 +39,11 @@ function run() {
   else form?.requestSubmit();
 }
 
-export function Actions({ onDiscard }: { onDiscard: () => Promise<unknown> }) {
+export function Actions({ onDiscard, onPublished }: { onDiscard: () => Promise<unknown>; onPublished: () => void }) {
   const isPublished = useIsPublished();
   const [asking, setAsking] = useState<"discard" | "overwrite" | null>(null);
   const publishing = useAction(() =>
-    publish().catch((error) => {
+    publish().then(onPublished, (error) => {
       if (!(error instanceof ApiError && error.code === "app_changed")) throw error;
       setAsking("overwrite");
     }),
@@ -78,7 +78,7 @@ export function Actions({ onDiscard }: { onDiscard: () => Promise<unknown> }) {
           title="The app has changed"
           verb="Publish anyway"
           danger
-          act={() => publish(true)}
+          act={() => publish(true).then(onPublished)}
           onClose={() => setAsking(null)}
         >
           <p>

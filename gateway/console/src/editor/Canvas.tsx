@@ -1,8 +1,18 @@
 import "@xyflow/react/base.css";
-import { Background, type Edge, type Node, type NodeChange, ReactFlow, useReactFlow } from "@xyflow/react";
-import type { DragEvent } from "react";
+import { Background, type Edge, MiniMap, type Node, type NodeChange, ReactFlow, useReactFlow } from "@xyflow/react";
+import { type DragEvent, useMemo, useState } from "react";
 import { usePalette } from "../api/queries";
-import { findNode, isContainer, isEntry, isMarker, isNote, positionOf, titleOf } from "../graph/document";
+import {
+  findNode,
+  isContainer,
+  isEntry,
+  isMarker,
+  isNote,
+  type Point,
+  positionOf,
+  titleOf,
+  typeOf,
+} from "../graph/document";
 import { addNode, connect, settle } from "../graph/edits";
 import { CARD, type Graph } from "../graph/Graph";
 import { move, resize } from "../graph/geometry";
@@ -11,15 +21,27 @@ import { toast } from "../ui/Toasts";
 import { Card, Container, Marker, Note } from "./cards";
 import { DRAGGED_TYPE } from "./Palette";
 import { beginDrag, edit, endGroup, select, showPanel, useEditor } from "./store";
-import { FIT, Toolbar } from "./Toolbar";
+import { FIT, LEGIBLE, Toolbar } from "./Toolbar";
 import { Wire } from "./Wire";
 
 const nodeTypes = { card: Card, container: Container, marker: Marker, note: Note };
 const edgeTypes = { wire: Wire };
 const NO_DATA = {};
+const FEW = 8;
+const MAP = { width: 150, height: 90 };
+
+/** All of a small graph, and the beginning of one that could not be read whole. */
+function firstView(graph: Graph) {
+  const entry = [...graph.nodes].find(([, node]) => isEntry(typeOf(node)))?.[0];
+  if (graph.nodes.size <= FEW || entry === undefined) return FIT;
+  const [from, reach] = [graph.box(entry), 3.2 * CARD.width];
+  const isNear = ({ x, y }: Point) => x >= from.x && x - from.x < reach && Math.abs(y - from.y) < reach / 2;
+  const nodes = [...graph.nodes.keys()].filter((id) => isNear(graph.box(id))).map((id) => ({ id }));
+  return { ...FIT, minZoom: LEGIBLE, nodes };
+}
 
 /** A container must come before what is in it. Each card reads its own node from the store. */
-function flowNodes(graph: Graph, selected: Set<string>): Node[] {
+function flowNodes(graph: Graph): Node[] {
   return [...graph.nodes]
     .sort(([a], [b]) => graph.around(a).length - graph.around(b).length)
     .map(([id, node]) => ({
@@ -30,19 +52,17 @@ function flowNodes(graph: Graph, selected: Set<string>): Node[] {
       parentId: graph.parent(id),
       ...graph.size(id),
       measured: graph.size(id),
-      selected: selected.has(id),
       ariaLabel: titleOf(node),
     }));
 }
 
-function flowEdges(graph: Graph, selected: Set<string>): Edge[] {
+function flowEdges(graph: Graph): Edge[] {
   return graph.edges.map(({ key, source, handle, target }) => ({
     id: key,
     type: "wire",
     source,
     sourceHandle: handle,
     target,
-    selected: selected.has(key),
   }));
 }
 
@@ -81,6 +101,10 @@ function settleDragged(nodes: Node[]) {
 export function Canvas() {
   const [graph, selected] = [useEditor((state) => state.graph), new Set(useEditor((state) => state.selected))];
   const [flow, kinds] = [useReactFlow(), usePalette().data?.node_types];
+  // React Flow draws again only those that are new objects.
+  const [nodes, edges] = useMemo(() => [flowNodes(graph), flowEdges(graph)], [graph]);
+  const mark = <T extends Node | Edge>(one: T) => (selected.has(one.id) ? { ...one, selected: true } : one);
+  const [view] = useState(() => firstView(graph));
 
   function onDrop(event: DragEvent) {
     const kind = kinds?.find((one) => one.type === event.dataTransfer.getData(DRAGGED_TYPE));
@@ -93,8 +117,8 @@ export function Canvas() {
   return (
     <div className="canvas">
       <ReactFlow
-        nodes={flowNodes(graph, selected)}
-        edges={flowEdges(graph, selected)}
+        nodes={nodes.map(mark)}
+        edges={edges.map(mark)}
         nodeTypes={nodeTypes}
         edgeTypes={edgeTypes}
         onNodesChange={(changes) => applyChanges(changes.toArray())}
@@ -117,10 +141,11 @@ export function Canvas() {
         maxZoom={1.5}
         panOnScroll
         fitView
-        fitViewOptions={FIT}
+        fitViewOptions={view}
       >
         <Background gap={20} size={1.4} />
         <Toolbar />
+        {graph.nodes.size > FEW && <MiniMap pannable position="top-left" style={MAP} />}
       </ReactFlow>
     </div>
   );

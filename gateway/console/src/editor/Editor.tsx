@@ -1,5 +1,5 @@
 import { ReactFlowProvider } from "@xyflow/react";
-import { type ReactNode, useEffect } from "react";
+import { Activity, useEffect } from "react";
 import { usePalette } from "../api/queries";
 import { hasGraph } from "../graph/document";
 import { Boundary } from "../shell/Boundary";
@@ -33,8 +33,14 @@ function WithGraph() {
   const id = useEditor(({ selected, graph }) =>
     selected.length === 1 ? selected.find((one) => graph.nodes.has(one)) : undefined,
   );
-  const tab = (name: typeof panel, label: ReactNode) => (
-    <button type="button" role="tab" aria-selected={panel === name} onClick={() => showPanel(name)}>
+  const tab = (name: typeof panel, label: string, shortcut?: string) => (
+    <button
+      type="button"
+      role="tab"
+      aria-selected={panel === name}
+      aria-keyshortcuts={shortcut}
+      onClick={() => showPanel(name)}
+    >
       {label}
     </button>
   );
@@ -44,22 +50,26 @@ function WithGraph() {
       <Canvas />
       <aside className="panel">
         <div className="tabs" role="tablist">
-          {tab("settings", id === undefined ? "App" : "Node")}
+          {tab("settings", id === undefined ? "App" : "Node", "Control+E")}
           {canRun && tab("run", "Run")}
         </div>
-        <Boundary key={`${panel} ${id}`}>
-          {panel === "run" ? (
-            <RunPanel />
-          ) : (
+        {panel === "settings" && (
+          <Boundary key={id}>
             <div className="scroll stack padded">{id === undefined ? <AppSettings /> : <Inspector id={id} />}</div>
-          )}
-          {/* Below the form, which would otherwise jump as they come and go. */}
-          {panel === "settings" && id !== undefined && (
-            <div className="stack tight findings">
-              <Findings node={id} />
-            </div>
-          )}
-        </Boundary>
+            {/* Below the form, which would otherwise jump as they come and go. */}
+            {id !== undefined && (
+              <div className="stack tight findings">
+                <Findings node={id} />
+              </div>
+            )}
+          </Boundary>
+        )}
+        {/* It keeps what has been typed into it while a node is looked at. */}
+        <Activity mode={panel === "run" ? "visible" : "hidden"}>
+          <Boundary>
+            <RunPanel />
+          </Boundary>
+        </Activity>
       </aside>
     </ReactFlowProvider>
   );

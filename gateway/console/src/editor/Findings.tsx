@@ -1,10 +1,12 @@
 /** Problems and needs. */
 import { useState } from "react";
-import type { Check, Need } from "../api/types";
+import { useGet } from "../api/queries";
+import type { Check, Need, Source } from "../api/types";
 import { titleOf } from "../graph/document";
+import { useBases } from "../knowledge/bases";
 import { Button } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
-import { TextInput } from "../ui/Labelled";
+import { Labelled, TextInput } from "../ui/Labelled";
 import { Advice, Notice } from "../ui/Notice";
 import { bind } from "./saving";
 import { useEditor } from "./store";
@@ -52,13 +54,13 @@ export function Findings({ node, onReveal }: { node?: string; onReveal?: (id: st
       // biome-ignore lint/suspicious/noArrayIndexKey: Two findings may say the same.
       <Notice key={index} tone={tone}>
         <strong>{message}</strong>
-        <p className="muted">
-          <Advice text={fix} />
-        </p>
         <div className="chips">
           {where && <Button onClick={() => onReveal(id)}>Go to {titleOf(where)}</Button>}
           {appId && need && need.kind in BINDINGS && <Bind need={need} />}
         </div>
+        <p className="muted">
+          <Advice text={fix} />
+        </p>
       </Notice>
     );
   });
@@ -73,16 +75,37 @@ function Bind({ need: { kind, name } }: { need: Need }) {
       {value !== null && (
         <Dialog title={`Bind ${bound}`} verb="Bind" act={() => bind(kind, bound, value)} onClose={() => setValue(null)}>
           <p className="muted">This takes effect for the published app at once, and its file stays as it is.</p>
-          <TextInput
-            label={BINDINGS[kind] ?? ""}
-            required
-            secret={kind === "secret"}
-            long={kind === "asset"}
-            value={value}
-            onChange={setValue}
-          />
+          {kind === "tool" || kind === "dataset" ? (
+            <Local kind={kind} value={value} onChange={setValue} />
+          ) : (
+            <TextInput
+              label={BINDINGS[kind] ?? ""}
+              required
+              secret={kind === "secret"}
+              long={kind === "asset"}
+              value={value}
+              onChange={setValue}
+            />
+          )}
         </Dialog>
       )}
     </>
+  );
+}
+
+/** One of this server's sources of tools, or knowledge bases. */
+function Local({ kind, value, onChange }: { kind: string; value: string; onChange: (value: string) => void }) {
+  const [sources, bases] = [useGet<{ sources: Source[] }>("/tools").data?.sources, useBases().data];
+  return (
+    <Labelled label={BINDINGS[kind] ?? ""} required>
+      {(id) => (
+        <select id={id} required value={value} onChange={({ target }) => onChange(target.value)}>
+          <option value="">Choose…</option>
+          {(kind === "tool" ? sources : bases)?.map(({ name }) => (
+            <option key={name}>{name}</option>
+          ))}
+        </select>
+      )}
+    </Labelled>
   );
 }

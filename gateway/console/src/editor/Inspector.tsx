@@ -10,12 +10,14 @@ import { ToolForm } from "../forms/ToolForm";
 import { dataOf, isMarker, isNote, modeOf, typeOf } from "../graph/document";
 import { configure } from "../graph/edits";
 import { NodeIcon } from "../graph/NodeIcon";
+import { noteText, storedNote } from "../graph/notes";
 import { variablesFor } from "../graph/variables";
 import { StepMeasures } from "../running/Measures";
 import { StepDetail } from "../running/StepDetail";
 import { useTrace } from "../running/useTrace";
 import { Button } from "../ui/Button";
 import { isChat } from "../ui/format";
+import { TextInput } from "../ui/Labelled";
 import { Connections } from "./Connections";
 import { canDuplicate, duplicateNode, removeSelected } from "./keys";
 import { useSitting } from "./sitting";
@@ -67,6 +69,15 @@ export function Inspector({ id }: { id: string }) {
         </small>
       </header>
       {type === "agent" && !isPackaged && <AgentForm data={data} onChange={onChange} inChat={isChat(modeOf(doc))} />}
+      {isNote(node) && (
+        <TextInput
+          label="Text"
+          help="An edit takes away its bold type, lists and links."
+          long
+          value={noteText(data.text)}
+          onChange={(text) => onChange({ ...data, text: storedNote(text) })}
+        />
+      )}
       {type === "tool" && <ToolForm data={data} onChange={onChange} />}
       {kind && (
         <SchemaForm

@@ -6,6 +6,7 @@ import { modeOf, typeOf } from "../graph/document";
 import { addAfter } from "../graph/edits";
 import { NodeIcon } from "../graph/NodeIcon";
 import { edit, select, useEditor } from "./store";
+import { LEGIBLE } from "./Toolbar";
 
 export const DRAGGED_TYPE = "application/x-tailrace-node";
 
@@ -21,7 +22,9 @@ export function useReveal() {
       flow.flowToScreenPosition({ x: x + width, y: y + height }),
     ];
     const isSeen = near.x >= frame.left && near.y >= frame.top && far.x <= frame.right && far.y <= frame.bottom;
-    if (!isSeen) flow.setCenter(x + width / 2, y + height / 2, { zoom: flow.getZoom(), duration: 200 });
+    const duration = matchMedia("(prefers-reduced-motion)").matches ? 0 : 200;
+    if (!isSeen || flow.getZoom() < LEGIBLE)
+      flow.setCenter(x + width / 2, y + height / 2, { zoom: Math.max(flow.getZoom(), LEGIBLE), duration });
   };
 }
 

@@ -50,16 +50,20 @@ export function RunPanel() {
   });
   const canStart = !isBusy && !starting.isPending && (!chats || query.trim() !== "");
 
-  function onKeyDown(event: KeyboardEvent<HTMLTextAreaElement>) {
-    if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return;
+  /** Enter sends a message, and with Control it starts the run from any field. */
+  function onKeyDown(event: KeyboardEvent<HTMLFormElement>) {
+    const sends = event.ctrlKey || event.metaKey || (event.target as HTMLElement).matches(".composer textarea");
+    if (event.key !== "Enter" || !sends || event.shiftKey || event.nativeEvent.isComposing) return;
     event.preventDefault();
-    event.currentTarget.form?.requestSubmit();
+    event.stopPropagation();
+    event.currentTarget.requestSubmit();
   }
 
   return (
     <form
       className="run-panel"
       aria-label="Run"
+      onKeyDown={onKeyDown}
       onSubmit={(event) => {
         event.preventDefault();
         if (canStart) starting.mutate();
@@ -105,7 +109,6 @@ export function RunPanel() {
               placeholder="Message"
               value={query}
               onChange={(event) => setQuery(event.target.value)}
-              onKeyDown={onKeyDown}
             />
           )}
           <div className="chips">

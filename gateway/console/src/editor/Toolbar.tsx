@@ -5,6 +5,8 @@ import { Button } from "../ui/Button";
 import { edit, redo, undo, useEditor } from "./store";
 
 export const FIT = { maxZoom: 1, padding: "40px" } as const;
+/** The least zoom at which titles can be read. */
+export const LEGIBLE = 0.6;
 
 export function Toolbar() {
   const flow = useReactFlow();

@@ -1,11 +1,12 @@
 /** The nodes on the canvas. */
 import { Handle, type NodeProps, NodeResizeControl, Position, useUpdateNodeInternals } from "@xyflow/react";
 import { CircleAlert, Play, TriangleAlert } from "lucide-react";
-import { memo, useEffect } from "react";
+import { memo, useEffect, useRef } from "react";
 import { usePalette } from "../api/queries";
 import { type Branch, dataOf, isEntry, titleOf, typeOf } from "../graph/document";
 import { NodeIcon } from "../graph/NodeIcon";
-import { noteText, summaryOf } from "../graph/summaries";
+import { noteText } from "../graph/notes";
+import { summaryOf } from "../graph/summaries";
 import { useTrace } from "../running/useTrace";
 import { duration, secondsOf } from "../ui/format";
 import { StatusIcon } from "../ui/Status";
@@ -66,8 +67,11 @@ function Frame({ id, className }: { id: string; className: string }) {
 
 function Exits({ id, branches }: { id: string; branches: Branch[] }) {
   const [measure, names] = [useUpdateNodeInternals(), branches.map((branch) => branch.id).join()];
-  // biome-ignore lint/correctness/useExhaustiveDependencies: The handles are measured again when they change.
-  useEffect(() => measure(id), [measure, id, names]);
+  const measured = useRef(names); // React Flow measures the handles that a node begins with.
+  useEffect(() => {
+    if (measured.current !== names) measure(id);
+    measured.current = names;
+  }, [measure, id, names]);
   return branches.map((branch) => {
     const handle = <Handle key={branch.id} id={branch.id} type="source" position={Position.Right} />;
     return branch.label ? (
@@ -88,6 +92,7 @@ export const Container = memo(({ id }: NodeProps) => (
     <Frame id={id} className="node container" />
     <NodeResizeControl
       className="grip"
+      autoScale={false}
       minWidth={300}
       minHeight={150}
       onResizeStart={beginDrag}

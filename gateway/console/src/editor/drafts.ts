@@ -2,16 +2,16 @@
 import { useEffect } from "react";
 import { call, path } from "../api/client";
 import { type Data, parse, stringify } from "../api/json";
+import { draftKey, useUnsaved } from "../shell/unsaved";
 import { toast } from "../ui/Toasts";
 import { currentVersion } from "./saving";
 import { type Opened, useEditor } from "./store";
 
 const QUIET_MS = 500;
-const keyOf = (appId: string, versionId: string) => `tailrace.draft.${appId}.${versionId}`;
 
 /** The draft, or else the version that is asked for, or else the current one. */
 export async function load(appId: string, versionId: string): Promise<Opened> {
-  const draft = sessionStorage.getItem(keyOf(appId, versionId));
+  const draft = sessionStorage.getItem(draftKey(appId, versionId));
   return draft ? parse<Opened>(draft) : fetchVersion(appId, versionId);
 }
 
@@ -29,40 +29,32 @@ export async function fetchVersion(appId: string, versionId: string): Promise<Op
   };
 }
 
-const discard = (appId: string, versionId: string) => sessionStorage.removeItem(keyOf(appId, versionId));
+/** False if no version holds the document. */
+function keep(versionId: string, { appId, baseId, replacesId, doc, stored } = useEditor.getState()) {
+  const [key, storedId] = [draftKey(appId, versionId), stored.get(doc) ?? ""];
+  sessionStorage.removeItem(key);
+  if (storedId === replacesId || storedId === baseId) return true;
+  try {
+    sessionStorage.setItem(key, stringify({ appId, baseId, replacesId, doc, storedId }));
+  } catch {
+    toast("This app is too large for the browser to keep its edits. Run or publish it before you leave.", "danger");
+  }
+  return storedId !== "";
+}
 
 export function useDraft(versionId: string) {
+  useUnsaved(() => !keep(versionId));
   useEffect(() => {
     let [timer, state] = [0, useEditor.getState()];
-
-    function keep() {
-      const { appId, baseId, replacesId, doc, stored } = state;
-      const storedId = stored.get(doc) ?? "";
-      discard(appId, versionId);
-      if (storedId === replacesId || storedId === baseId) return;
-      try {
-        sessionStorage.setItem(keyOf(appId, versionId), stringify({ appId, baseId, replacesId, doc, storedId }));
-      } catch {
-        toast("This app is too large for the browser to keep its edits. Run or publish it before you leave.", "danger");
-      }
-    }
-
-    function leave(event: Event) {
-      keep();
-      if (!state.stored.has(state.doc)) event.preventDefault();
-    }
-
     const unsubscribe = useEditor.subscribe((changed) => {
       state = changed;
       clearTimeout(timer);
-      timer = setTimeout(keep, QUIET_MS);
+      timer = setTimeout(() => keep(versionId), QUIET_MS);
     });
-    addEventListener("beforeunload", leave);
     return () => {
       unsubscribe();
       clearTimeout(timer);
-      removeEventListener("beforeunload", leave);
-      keep();
+      keep(versionId, state);
     };
   }, [versionId]);
 }

@@ -22,10 +22,16 @@ function press(shortcut: string) {
   target?.click();
 }
 
+function focusCanvas() {
+  const node = (selector: string) => document.querySelector<HTMLElement>(`.react-flow__node${selector}`);
+  (node(".selected") ?? node(""))?.focus();
+}
+
 const ANYWHERE: Record<string, () => void> = {
   "Control+s": () => press("Control+S"),
   "Control+enter": () => press("Control+Enter"),
   "Control+k": () => press("Control+K"),
+  "Control+e": () => press("Control+E"),
 };
 
 const OUTSIDE_FIELDS: Record<string, () => void> = {
@@ -37,11 +43,13 @@ const OUTSIDE_FIELDS: Record<string, () => void> = {
 };
 
 export function onKey(event: KeyboardEvent) {
+  if (event.isComposing) return;
   const held = event.ctrlKey || event.metaKey ? `Control+${event.shiftKey ? "Shift+" : ""}` : "";
   const [name, target] = [held + event.key?.toLowerCase(), event.target as HTMLElement];
   const isTyping = target.matches("textarea, input:not([type=checkbox], [type=radio])");
   const isOnCanvas = target === document.body || target.closest(".canvas");
   const deletes = isOnCanvas && (name === "delete" || name === "backspace");
+  if (name === "escape" && !target.closest(".canvas")) return focusCanvas();
   const action = ANYWHERE[name] ?? (isTyping ? undefined : deletes ? removeSelected : OUTSIDE_FIELDS[name]);
   if (!action) return;
   event.preventDefault();

@@ -6,7 +6,7 @@ import { DatasetsField } from "./DatasetsField";
 import { ModelField } from "./ModelField";
 import { Fields, ObjectField } from "./ObjectField";
 import { SelectorField, TemplateField } from "./references";
-import { BooleanField, ChoiceField, JsonField, NumberField, SecretField, TextField } from "./scalars";
+import { BooleanField, ChoiceField, JsonField, NameField, NumberField, SecretField, TextField } from "./scalars";
 import { Definitions, type FieldProps, fits, resolve, type Schema } from "./schema";
 
 /** The form of an object. It changes only the fields that are edited, and leaves those that the schema lacks. */
@@ -43,6 +43,7 @@ function controlFor({ format, type, ...schema }: Schema, value: unknown): Compon
   if (format === "datasets") return DatasetsField;
   if (format === "tools") return AgentTools;
   if (format === "secret") return SecretField;
+  if (format === "name") return NameField;
   if (format === "json") return JsonField;
   if (schema.enum) return ChoiceField;
   if (schema.properties) return ObjectField;

@@ -1,10 +1,10 @@
 import { ArrowUp, Plus, X } from "lucide-react";
 import { type ReactNode, use } from "react";
-import { asData, asList, isData, keyFor, nameOf } from "../api/json";
+import { asData, asList, asText, isData, keyFor, nameOf } from "../api/json";
 import { Button } from "../ui/Button";
-import { Labelled } from "../ui/Labelled";
 import { Field } from "./Field";
 import { Fields } from "./ObjectField";
+import { NameField } from "./scalars";
 import { blankOf, Definitions, type FieldProps, resolve, type Schema, Variables, withField } from "./schema";
 
 export function Collection(props: { label: string; onAdd: (button: HTMLElement) => void; children: ReactNode }) {
@@ -91,10 +91,9 @@ export function MapField({ label, schema, value, onChange }: FieldProps) {
     onChange(withField(object, `name_${number}`, blankOf(itemSchema, definitions)));
   }
 
-  function rename(index: number, input: HTMLInputElement) {
-    const [key, item] = entries[index] ?? [""];
-    if (!input.value || Object.hasOwn(object, keyFor(input.value))) input.value = nameOf(key);
-    else onChange(Object.fromEntries(entries.with(index, [keyFor(input.value), item])));
+  function rename(index: number, name: string) {
+    if (name && !Object.hasOwn(object, keyFor(name)))
+      onChange(Object.fromEntries(entries.with(index, [keyFor(name), entries[index]?.[1]])));
   }
 
   return (
@@ -115,11 +114,7 @@ export function MapField({ label, schema, value, onChange }: FieldProps) {
             />
           }
         >
-          <Labelled label="Name">
-            {(id) => (
-              <input id={id} key={key} defaultValue={nameOf(key)} onBlur={({ target }) => rename(index, target)} />
-            )}
-          </Labelled>
+          <NameField label="Name" schema={{}} value={nameOf(key)} onChange={(name) => rename(index, asText(name))} />
         </Item>
       ))}
     </Collection>

@@ -112,6 +112,16 @@ export function NumberField({ label, schema, value, onChange, required }: FieldP
   );
 }
 
+/** What it names may refuse a name, as empty or taken. The field goes back to the last good one when it is left. */
+export function NameField({ label, value, onChange, required }: FieldProps) {
+  const typing = useTyping(asText(value), String, onChange, "");
+  return (
+    <Labelled label={label} required={required}>
+      {(id) => <input id={id} autoComplete="off" {...typing} />}
+    </Labelled>
+  );
+}
+
 export function JsonField({ label, schema, value, onChange, required }: FieldProps) {
   const complaint = "This is not JSON yet, and has not been taken over.";
   const typing = useTyping(value == null || value === "" ? "" : stringify(value, 2), parse, onChange, complaint);

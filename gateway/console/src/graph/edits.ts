@@ -170,8 +170,11 @@ export function remove(doc: Data, ids: string[]) {
 export function configure(doc: Data, id: string, data: Data) {
   const node = findNode(doc, id) ?? {};
   const before = branchesOf(node).map((branch) => branch.id);
+  const after = branchesOf({ ...node, data }).map((branch) => branch.id);
+  // A name that is being typed may be empty, or another's, on its way. Its edges would then be lost among the others.
+  const distinct = (ids: string[]) => new Set(ids.filter(Boolean)).size;
+  if (before.length === after.length && distinct(after) < distinct(before)) return;
   node.data = data;
-  const after = branchesOf(node).map((branch) => branch.id);
   drop(doc, "edges", (edge) => {
     const { source, handle } = endsOf(edge);
     if (source !== id || !before.includes(handle) || after.includes(handle)) return false;
@@ -183,7 +186,7 @@ export function configure(doc: Data, id: string, data: Data) {
 export function duplicate(doc: Data, id: string): string {
   const node = parse<Data>(stringify(findNode(doc, id)));
   const { x, y } = positionOf(node);
-  node.id = freeId(doc, typeOf(node)).id;
+  node.id = freeId(doc, typeOf(node) || "note").id;
   move(node, { x, y: y + new Graph(doc).size(id).height + 24 });
   append(doc, "nodes", node);
   makeRoom(doc, idOf(node));

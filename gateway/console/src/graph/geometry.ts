@@ -62,7 +62,11 @@ function arrangeInside(graph: Graph, container: string | undefined, corner: Poin
     layout.setNode(`#${id}`, graph.size(id));
   }
   for (const id of members) {
-    const order = graph.branches(id).map((branch) => branch.id);
+    // Dagre puts the first edge lowest.
+    const order = graph
+      .branches(id)
+      .map((branch) => branch.id)
+      .reverse();
     for (const { target } of graph.from(id).toSorted((a, b) => order.indexOf(a.handle) - order.indexOf(b.handle))) {
       if (layout.hasNode(`#${target}`)) layout.setEdge(`#${id}`, `#${target}`, {});
     }

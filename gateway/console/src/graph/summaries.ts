@@ -32,16 +32,3 @@ export function summaryOf(node: Data): string {
       return asText(asData(data.model).name);
   }
 }
-
-/** Dify keeps a note as the JSON of its rich-text editor. */
-export function noteText(stored: unknown): string {
-  const textOf = (part: Data): string =>
-    asText(part.text) +
-    asRows(part.children).map(textOf).join("") +
-    (/paragraph|listitem|linebreak/.test(asText(part.type)) ? "\n" : "");
-  try {
-    return textOf(asData(JSON.parse(asText(stored)).root));
-  } catch {
-    return asText(stored);
-  }
-}

@@ -4,6 +4,7 @@ import { post } from "../api/client";
 import type { Form } from "../api/events";
 import { asData, asList, asText, type Data } from "../api/json";
 import type { Input } from "../api/types";
+import { More } from "../forms/ObjectField";
 import { Button } from "../ui/Button";
 import { when } from "../ui/format";
 import { Markdown } from "../ui/Markdown";
@@ -43,28 +44,28 @@ export function HumanForm({ form, pass, onSent, children }: Props) {
   // Text and the names of fields, in turns. Those that the text does not place come after it.
   const placed = form.content.split(SLOT);
   const unplaced = inputs.filter(({ variable }) => !placed.some((part, index) => index % 2 && part === variable));
-  const field = (input: Input | undefined, key: string | number) =>
-    input && (
-      <InputField
-        key={key}
-        input={input}
-        value={values[input.variable]}
-        upload={uploader("/review/files", pass)}
-        onChange={(value) => setValues((old) => ({ ...old, [input.variable]: value }))}
-      />
-    );
+  const field = (input: Input, key: string | number) => (
+    <InputField
+      key={key}
+      input={input}
+      value={values[input.variable]}
+      upload={uploader("/review/files", pass)}
+      onChange={(value) => setValues((old) => ({ ...old, [input.variable]: value }))}
+    />
+  );
   return (
     <fieldset className="stack human-form" aria-label="Form" disabled={sending.isPending || sending.isSuccess}>
-      {placed.map((part, index) =>
-        index % 2
-          ? field(
-              inputs.find((input) => input.variable === part),
-              index,
-            )
-          : // biome-ignore lint/suspicious/noArrayIndexKey: The parts never move.
-            part.trim() && <Markdown key={index} text={part} />,
-      )}
+      {placed.map((part, index) => {
+        const [input, text] =
+          index % 2 ? [inputs.find((one) => one.variable === part), `{{#$output.${part}#}}`] : [undefined, part];
+        // biome-ignore lint/suspicious/noArrayIndexKey: The parts never move.
+        return input ? field(input, index) : text.trim() && <Markdown key={index} text={text} />;
+      })}
       {unplaced.map((input) => field(input, input.variable))}
+      {/* Markdown hides some of what a person is asked to approve, such as the address and the title of a link. */}
+      <More label="As it was written">
+        <p className="passage">{form.content}</p>
+      </More>
       <Failure error={sending.error} />
       <div className="chips">
         {form.actions.map(({ id, title, button_style }) => (

@@ -8,6 +8,11 @@ export function Result({ trace }: { trace: Trace }) {
   const { answer, files, ...others } = trace.totals?.outputs ?? {};
   const outputs =
     trace.run?.mode === "workflow" ? trace.totals?.outputs : { ...others, ...(String(files ?? "") && { files }) };
+  // What a workflow streams is its outputs, and those that are not text read better as JSON.
+  const isRepeated =
+    trace.status === "succeeded" &&
+    trace.run?.mode === "workflow" &&
+    !Object.values(outputs ?? {}).some((one) => typeof one === "string");
   return (
     <>
       {trace.reasoning && (
@@ -15,7 +20,7 @@ export function Result({ trace }: { trace: Trace }) {
           <Markdown text={trace.reasoning} />
         </More>
       )}
-      {trace.text && (
+      {trace.text && !isRepeated && (
         <section aria-label="Answer">
           <Markdown text={trace.text} />
         </section>

@@ -1,8 +1,7 @@
-import { Compass, LogOut } from "lucide-react";
+import { Compass } from "lucide-react";
 import { lazy, Suspense } from "react";
-import { flushSync } from "react-dom";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
-import { setSession, useSession } from "../api/session";
+import { useSession } from "../api/session";
 import { AppsPage } from "../apps/AppsPage";
 import { BasePage } from "../knowledge/BasePage";
 import { KnowledgePage } from "../knowledge/KnowledgePage";
@@ -10,11 +9,11 @@ import { RunPage } from "../runs/RunPage";
 import { RunsPage } from "../runs/RunsPage";
 import { PluginsPage } from "../tools/PluginsPage";
 import { ToolsPage } from "../tools/ToolsPage";
-import { Button } from "../ui/Button";
 import { Empty, Loading } from "../ui/Page";
 import { Boundary } from "./Boundary";
 import logo from "./logo.svg";
 import { SignIn, useSignIn } from "./SignIn";
+import { SignOut } from "./SignOut";
 import { Theme } from "./Theme";
 
 // These two bring the canvas with them.
@@ -22,13 +21,6 @@ const AppPage = lazy(() => import("../apps/AppPage"));
 const MendPage = lazy(() => import("../apps/MendPage"));
 
 const SECTIONS = ["Apps", "Runs", "Tools", "Plugins", "Knowledge"];
-
-/** With the drafts, and all that the page holds. */
-function signOut() {
-  flushSync(() => setSession(null));
-  sessionStorage.clear();
-  location.reload();
-}
 
 export function Shell() {
   const [session, signIn, [location]] = [useSession(), useSignIn(), useLocation()];
@@ -51,7 +43,7 @@ export function Shell() {
           })}
         </nav>
         <Theme />
-        <Button icon={LogOut} title="Sign out" onClick={signOut} />
+        <SignOut />
       </header>
       <main>
         <Boundary key={location}>

@@ -64,6 +64,7 @@ export function Picker<T>({ title, anchor, choices, more, onPick, onClose }: Pro
           setActive(0);
         }}
         onKeyDown={(event) => {
+          if (event.nativeEvent.isComposing) return;
           const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
           if (step) setActive((active + step + found.length) % (found.length || 1));
           else if (event.key === "Enter") pick(found[active]);

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import asyncio
+import functools
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import msgspec
-from grpc import StatusCode
 from grpc.aio import AioRpcError
 
 from tailrace.admin.v1 import console_pb2 as pb
-from tailrace.admin.v1.service_pb2 import CreateVersionRequest
 from tailrace.admin.v1.service_pb2 import Version as VersionMessage
 from tailrace.runs.v1.service_pb2 import StartRunRequest
-from tailrace_dsl import InvalidApp
+from tailrace_dsl import InvalidApp, Problem
 from tailrace_dsl.loading import read_document
+from tailrace_dsl.redaction import redacted
 from tailrace_dsl.value_types import MAX_DEPTH, is_too_deep
 from tailrace_dsl.writing import write_document
 from tailrace_engine.agents import Agents
-from tailrace_engine.api.admin import AdminServicer, refusing_invalid_apps
+from tailrace_engine.api.admin import refusing_invalid_apps
 from tailrace_engine.api.encoding import timestamp
 from tailrace_engine.api.files import store
 from tailrace_engine.api.requests import check_request, decode
+from tailrace_engine.api.tools import SourceServicer
 from tailrace_engine.catalog import Catalog, Version
 from tailrace_engine.compiler import Program
 from tailrace_engine.editing import documents
@@ -45,7 +47,7 @@ class ConsoleServicer:
         starter: Starter,
         agents: Agents,
         models: Models,
-        admin: AdminServicer,
+        sources: SourceServicer,
         storage: Storage,
     ) -> None:
         self._catalog = catalog
@@ -53,7 +55,7 @@ class ConsoleServicer:
         self._starter = starter
         self._agents = agents
         self._models = models
-        self._admin = admin
+        self._sources = sources
         self._storage = storage
 
     async def GetPalette(self, request: pb.GetPaletteRequest, context: Context) -> pb.GetPaletteResponse:
@@ -62,7 +64,7 @@ class ConsoleServicer:
         except AioRpcError as error:
             raise Refusal.from_error(error) from None
         response = pb.GetPaletteResponse(strategies_json=_json(manifests), providers=self._models.router.available())
-        await asyncio.to_thread(_add_schemas, response)
+        response.MergeFrom(await asyncio.to_thread(_schemas))
         return response
 
     async def ReadDocument(self, request: pb.ReadDocumentRequest, context: Context) -> pb.ReadDocumentResponse:
@@ -90,11 +92,11 @@ class ConsoleServicer:
         source = await asyncio.to_thread(documents.saved, document, base)
         try:
             program = await self._compile(request.app_id, source)
-            problems = program.warnings
+            problems = [*program.warnings, *_overruled_secrets(document, program)]
         except InvalidApp as error:
             problems = error.problems
         else:
-            response.inputs_json = _json([one.model_dump() for one in program.start.inputs])
+            response.inputs_json = _json(_inputs(program))
             response.takes_files = program.attachments is not None
             for need in await self._needs.unmet(request.app_id, program):
                 response.needs.add(**need._asdict())
@@ -106,13 +108,14 @@ class ConsoleServicer:
         app_id = request.app_id
         base, replaced = await self._version(app_id, request.base_id), await self._version(app_id, request.replaces_id)
         source = await asyncio.to_thread(documents.saved, _document(request.document_json), base.source)
-        if replaced.source != (await self._version(app_id)).source:
-            raise Refusal(StatusCode.ABORTED, "app_changed", "Another version was published since you opened this one.")
-        if request.publish:
-            created = await self._admin.CreateVersion(CreateVersionRequest(app_id=app_id, source=source), context)
-            return pb.SaveDocumentResponse(version=created.version)
+        current = await self._version(app_id)
+        over = current if current.source == replaced.source else replaced  # A binding is a version of the same file.
         with refusing_invalid_apps():
-            stored, _ = await self._catalog.create_version(app_id, source, current=False)
+            stored, _ = await self._catalog.create_version(
+                app_id, source, request.publish, over.id if request.replaces_id else ""
+            )
+        if request.publish:
+            await self._sources.refresh(app_id)
         version = VersionMessage(id=stored.id, number=stored.number, create_time=timestamp(stored.created_at))
         return pb.SaveDocumentResponse(version=version)
 
@@ -136,13 +139,28 @@ class ConsoleServicer:
         return await self._catalog.version_of(app_id, version_id, (await self._catalog.app(app_id)).version_id)
 
 
-def _add_schemas(response: pb.GetPaletteResponse) -> None:
+@functools.cache
+def _schemas() -> pb.GetPaletteResponse:
     from tailrace_engine.editing import palette
 
-    response.sections_json = _json(palette.sections())
+    response = pb.GetPaletteResponse(sections_json=_json(palette.sections()))
     for offer in palette.offers():
         facts = offer._asdict()
         response.node_types.add(schema_json=_json(facts.pop("schema")), blank_json=_json(facts.pop("blank")), **facts)
+    return response
+
+
+def _inputs(program: Program) -> Any:
+    """A default may be a secret that the document hides."""
+    inputs = redacted([one.model_dump() for one in program.start.inputs]).value
+    return program.plan.secrets.mask(inputs) if program.plan.secrets else inputs
+
+
+def _overruled_secrets(document: documents.Data, program: Program) -> Iterator[Problem]:
+    for row in documents.secret_variables(document):
+        if row.get("value") and program.binder.get("secret", name := str(row.get("name"))):
+            fix = f"Change it where it is bound: with `tailrace bind APP secret {name} VALUE`, or in tailrace.toml."
+            yield Problem(f"The secret {name} is bound, so its value here is not used", fix, severity="warning")
 
 
 def _document(text: str) -> documents.Data:

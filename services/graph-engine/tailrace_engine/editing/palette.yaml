@@ -15,6 +15,7 @@ nodes:
       model: &model {provider: "", name: "", mode: chat, completion_params: {temperature: 0.7}}
       prompt_template: [{id: $id, role: system, text: ""}]
       context: {enabled: false, variable_selector: []}
+      variables: []
       vision: {enabled: false}
   question-classifier:
     label: Classifier
@@ -30,7 +31,14 @@ nodes:
     label: Extractor
     group: Models
     description: Has a model pull fields out of text.
-    blank: {model: *model, query: [], parameters: [], reasoning_mode: prompt, vision: {enabled: false}}
+    blank:
+      model: *model
+      query: []
+      parameters: []
+      instruction: ""
+      reasoning_mode: prompt
+      variables: []
+      vision: {enabled: false}
   knowledge-retrieval:
     label: Knowledge
     group: Models
@@ -254,7 +262,7 @@ shapes:
     params: *pairs
     timeout: {title: Timeouts in seconds, x-more: true}
     ssl_verify: {title: Verify the certificate, x-more: true}
-  human_input.Action: {id: {x-new: $name}, button_style: {enum: [default, primary, accent, ghost]}}
+  human_input.Action: {id: {format: name, x-new: $name}, button_style: {enum: [default, primary, accent, ghost]}}
   human_input.Config:
     form_content: {title: Message, format: template, description: "Markdown. {{#$output.NAME#}} places a field."}
     inputs: {title: Fields}

@@ -9,12 +9,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+from grpc import StatusCode
 from sqlalchemy import Connection, Select, delete, func, insert, select, update
 
 from tailrace_engine.bindings import Bindings
 from tailrace_engine.store.schedules import replace_schedules
 from tailrace_engine.store.schema import api_keys, apps, versions
 from tailrace_rpc.ids import new_id
+from tailrace_rpc.refusals import Refusal
 from tailrace_store import Database, Vault
 
 _KEY_PREFIX = "app-"
@@ -94,10 +96,15 @@ class AppStore:
 
         return await self._database.write(create, lock=_LOCK)
 
-    async def add_version(self, app_id: str, draft: Draft, current: bool) -> VersionRecord:
-        return await self._database.write(
-            lambda connection: self._add_version(connection, app_id, draft, current), lock=_LOCK
-        )
+    async def add_version(self, app_id: str, draft: Draft, current: bool, over: str = "") -> VersionRecord:
+        """With `over`, only if that is still the current version."""
+
+        def add(connection: Connection) -> VersionRecord:
+            if over and over != connection.scalar(select(apps.c.version_id).where(apps.c.id == app_id)):
+                raise Refusal(StatusCode.ABORTED, "app_changed", "Another version was published in the meantime.")
+            return self._add_version(connection, app_id, draft, current)
+
+        return await self._database.write(add, lock=_LOCK)
 
     async def apply(self, seen: Sequence[AppRecord], files: Sequence[Applied]) -> bool:
         """Writes nothing, and gives False, if the apps are no longer as they were seen."""
