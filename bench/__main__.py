@@ -6,7 +6,7 @@ import sys
 
 import uvloop
 
-from bench import cluster, engine, features, report, retrieval, served, servers, soak
+from bench import cluster, engine, features, report, retrieval, served, servers, soak, wide
 
 PARTS = (
     served.runs,
@@ -20,7 +20,7 @@ PARTS = (
     cluster.cluster,
 )
 
-ONLY_IF_NAMED = (soak.soak,)
+ONLY_IF_NAMED = (wide.wide, soak.soak)
 
 by_name = {part.__name__: part for part in (*PARTS, *ONLY_IF_NAMED)}
 if unknown := set(sys.argv[1:]) - by_name.keys():

@@ -44,11 +44,15 @@ def model():
 @contextmanager
 def tailrace(model_port=1, **more):
     port = free_port()
-    settings = {"ADMIN_TOKEN": TOKEN, "LOG_LEVEL": "warning", "MODEL_BASE_URL": f"http://127.0.0.1:{model_port}"} | more
     with scratch() as folder:
-        command = [sys.executable, "-m", "tailrace_cli", "serve", "--port", str(port), "--data-dir", folder]
-        with _server(command, port, **{f"TAILRACE_{name}": value for name, value in settings.items()}) as server:
+        command = [sys.executable, "-m", "tailrace_cli", "serve", "--port", str(port)]
+        with _server(command, port, **environment(model_port, **{"DATA_DIR": folder} | more)) as server:
             yield server
+
+
+def environment(model_port, **more):
+    settings = {"ADMIN_TOKEN": TOKEN, "LOG_LEVEL": "warning", "MODEL_BASE_URL": f"http://127.0.0.1:{model_port}"} | more
+    return {f"TAILRACE_{name}": value for name, value in settings.items()}
 
 
 @contextmanager
@@ -84,8 +88,8 @@ def _tree(pid):
 
 
 @contextmanager
-def _server(command, port, **environment):
-    with subprocess.Popen(command, env=os.environ | environment) as process:
+def _server(command, port, **variables):
+    with subprocess.Popen(command, env=os.environ | variables) as process:
         try:
             _await_ready(process, port)
             yield Server(port, process.pid)

@@ -1,5 +1,6 @@
 """Times graphon and LangGraph on one shape of app, each in all its usual set-ups, and prints milliseconds as JSON."""
 
+import gc
 import json
 import sys
 import time
@@ -10,6 +11,10 @@ import graphs
 import uvloop
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+# As Tailrace sets its own collector.
+gc.freeze()
+gc.set_threshold(20_000, 20, 20)
 
 SHAPE, SIZE, FOLDER = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 SOURCE = sys.stdin.read()

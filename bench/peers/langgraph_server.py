@@ -1,5 +1,6 @@
 """LangGraph, served as its users serve it: FastAPI, SQLite checkpoints, and SSE of tasks and of tokens."""
 
+import gc
 import sys
 import uuid
 from contextlib import asynccontextmanager
@@ -12,6 +13,10 @@ from graphs import chain, talker
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from openai import DefaultAioHttpClient
+
+# As Tailrace sets its own collector.
+gc.freeze()
+gc.set_threshold(20_000, 20, 20)
 
 PORT, DATABASE, MODEL_PORT = int(sys.argv[1]), sys.argv[2], sys.argv[3]
 

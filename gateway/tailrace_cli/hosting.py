@@ -64,9 +64,7 @@ async def _serve(name: str, settings: Settings, supervised: bool) -> None:
             await stack.enter_async_context(probes.served_on(settings.with_port(settings.health_port)))
         await stack.enter_async_context(scrapable(name, settings, supervised))
         await stack.enter_async_context(installed()[name].load()(settings))
-        # What start-up made lives for good, and most of what a run makes dies by its reference count.
-        gc.freeze()
-        gc.set_threshold(20_000, 20, 20)
+        gc.freeze()  # What start-up made lives for good.
         await probes.set_ready(True)
         await signalled.wait()
         await probes.set_ready(False)

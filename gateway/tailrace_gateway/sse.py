@@ -25,7 +25,7 @@ _HEADERS = [
     (b"cache-control", b"no-cache"),
     (b"x-accel-buffering", b"no"),
 ]
-_encode = msgspec.json.Encoder().encode
+_encode_into = msgspec.json.Encoder().encode_into
 
 
 class EventStream(Response):
@@ -53,29 +53,30 @@ class EventStream(Response):
                 self._watcher.cancel()
 
     async def _stream(self, send: Send) -> None:
-        response, body = self._first, _PING
+        response, body = self._first, bytearray(_PING)
         try:
             while True:
-                body += self._frame(self._dialect.translate(response.events))
+                self._frame(self._dialect.translate(response.events), body)
                 if response.events and response.events[-1].HasField("run_finished"):
                     break
                 if body:
                     await send({"type": "http.response.body", "body": body, "more_body": True})
-                body = b""
+                body = bytearray()
                 response = await anext(self._rest)
         except StopAsyncIteration:
             pass  # The run has paused, or the follower had seen it all.
         except Refusal as refusal:
-            body = self._frame([self._dialect.error(status_of(refusal), refusal.reason, refusal.message)])
+            self._frame([self._dialect.error(status_of(refusal), refusal.reason, refusal.message)], body)
         await send({"type": "http.response.body", "body": body})
 
-    def _frame(self, events: list[Json]) -> bytes:
-        if not self._with_ids:
-            return b"".join([b"data: %s\n\n" % _encode(event) for event in events])
-        ids = [f"id: {event['event_id']}\n" if "event_id" in event else "" for event in events]
-        return b"".join(
-            b"%sdata: %s\n\n" % (line.encode(), _encode(event)) for line, event in zip(ids, events, strict=True)
-        )
+    def _frame(self, events: list[Json], body: bytearray) -> None:
+        """In place, as one event may hold many megabytes."""
+        for event in events:
+            if self._with_ids and "event_id" in event:
+                body += f"id: {event['event_id']}\n".encode()
+            body += b"data: "
+            _encode_into(event, body, -1)
+            body += b"\n\n"
 
 
 async def _watch(receive: Receive, send: Send, patience: asyncio.Timeout) -> None:

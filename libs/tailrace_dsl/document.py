@@ -33,6 +33,12 @@ class _Loader(yaml.CSafeLoader):
         self.flatten_mapping(_mapping(node))
         return {self.construct_scalar(key): self.construct_object(value, deep=True) for key, value in node.value}
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """Most of a file is text, which needs none of the care that is taken over aliases."""
+        if node.tag == self.DEFAULT_SCALAR_TAG and type(node) is yaml.ScalarNode:
+            return node.value
+        return yaml.CSafeLoader.construct_object(self, node, deep)
+
     def construct_text(self, node: yaml.ScalarNode) -> str:
         return self.construct_scalar(node)
 
@@ -166,10 +172,12 @@ def _check_size(text: str) -> None:
     opened: list[tuple[str | None, int, int]] = []
     deepest: list[int] = [0]
     anchors: dict[str | None, tuple[int, int, int]] = {}
-    for event in yaml.parse(text, _Loader):
+    for event in iter(_Loader(text).get_event, None):
         if isinstance(event, yaml.ScalarEvent):
-            anchors[event.anchor] = 1, len(event.value), 0
             values, characters = values + 1, characters + len(event.value)
+            if event.anchor is None and values <= MAX_VALUES:
+                continue
+            anchors[event.anchor] = 1, len(event.value), 0
         elif isinstance(event, yaml.AliasEvent):
             more_values, more_characters, depth = anchors.get(event.anchor, (1, 0, 0))
             values, characters = values + more_values, characters + more_characters

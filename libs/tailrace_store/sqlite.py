@@ -20,7 +20,8 @@ from tailrace_rpc.serving import StartError
 from tailrace_store.database import Database, Rows, T
 from tailrace_store.migrating import Schema, migrate
 
-_READERS = 2
+# Enough that a few slow searches leave one for the reads that runs wait for.
+_READERS = 4
 
 
 class Sqlite(Database):

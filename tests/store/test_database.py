@@ -109,11 +109,12 @@ entries = st.builds(Attempted, st.just(1.5), st.just(("n", (0,))), st.builds(Out
 
 @given(st.lists(st.lists(entries, max_size=3), max_size=3))
 def test_entries_come_back_as_they_were_with_large_values_stored_once(batches):
-    stored, reader = [], Codec()
-    for batch in batches:
-        writer = Codec()  # As after a recovery, which has only read what came before.
-        for earlier in stored:
-            writer.decode(earlier)
+    stored, reader, writer = [], Codec(), Codec()
+    for index, batch in enumerate(batches):
+        if index % 2:
+            writer = Codec()  # As after a recovery, which has only read what came before.
+            for earlier in stored:
+                writer.decode(earlier)
         stored.append(writer.encode(batch))
     assert repr([reader.decode(batch) for batch in stored]) == repr(batches)
     assert b"".join(stored).count(LARGE[0].encode()) <= 1

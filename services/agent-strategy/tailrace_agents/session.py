@@ -24,6 +24,7 @@ from tailrace_rpc.auth import Context
 
 # In place of a digest, in a step that is no call.
 _FACT = "fact"
+_GATHER_SECONDS = 0.005
 
 
 class _ChildWaits(Exception):
@@ -40,6 +41,7 @@ class Session:
         self._facts = {step.position: step.result_json for step in recorded if step.digest == _FACT}
         self._response = pb.RunAgentResponse()
         self._filled = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
         self._sent = self._due = self._stored = self._in_flight = 0
         self._hold = False
         self._suspension: pb.Suspension | None = None
@@ -59,6 +61,9 @@ class Session:
         """Until the strategy has ended. All that is added while one response is on its way goes in the next."""
         while await self._filled.wait() and self.ending is None:
             self._filled.clear()
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
             response, self._response = self._response, pb.RunAgentResponse()
             await stream.write(response)
 
@@ -128,7 +133,9 @@ class Session:
         return await self.model.chat(model, messages, tools, stop, listener)
 
     def log(self, entry: Log) -> None:
-        self.add(log_json=msgspec.json.encode(entry))
+        """Alone, it would cost the engine a commit. So it waits a moment for a step or some text to go with."""
+        self._response.updates.add(log_json=msgspec.json.encode(entry))
+        self._timer = self._timer or asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._filled.set)
 
     def span(self, entry: Log) -> AbstractContextManager[object]:
         if self._recorded:  # It is still catching up, and all this has had its span.

@@ -51,7 +51,8 @@ class Zygote:
                 start_new_session=True,
             )
         self._tickets = itertools.count()
-        self._spare = deque(self._fork() for _ in range(_SPARE_CHILDREN))
+        self._spare: deque[tuple[int, socket.socket]] = deque()
+        self._wanted = 0  # The first call is the service's probe. Where no other comes, no child is kept.
 
     @property
     def alive(self) -> bool:
@@ -67,7 +68,9 @@ class Zygote:
     @contextmanager
     def child(self) -> Iterator[socket.socket]:
         """The socket of a child that is killed afterwards."""
-        self._spare.append(self._fork())
+        while len(self._spare) <= self._wanted:
+            self._spare.append(self._fork())
+        self._wanted = _SPARE_CHILDREN
         ticket, connection = self._spare.popleft()
         try:
             yield connection

@@ -28,7 +28,7 @@ Response = TypeVar("Response", StartRunResponse, FollowRunResponse)
 _RESPONSE_BYTES = 512 * 1024
 _EVENT_BYTES = 200
 _KINDS = {"workflow": pb.APP_KIND_WORKFLOW, "completion": pb.APP_KIND_COMPLETION}
-_RESULTS = (events.RunStarted, events.RunPaused, events.RunFinished)
+RESULTS = (events.RunStarted, events.RunPaused, events.RunFinished)
 _STATUSES = {
     "succeeded": pb.STATUS_SUCCEEDED,
     "failed": pb.STATUS_FAILED,
@@ -99,6 +99,7 @@ class Encoder(Generic[Response]):
         self._program = program
         self._result_only = result_only
         self.omits: Callable[[events.Event, Cursor], bool] | None = None
+        self.echoes_inputs = True
         self._introduced = False
         self._bytes = 0
 
@@ -115,7 +116,7 @@ class Encoder(Generic[Response]):
         epoch, position = page.before
         for event in page.events:
             position += 1
-            if self._result_only and type(event) not in _RESULTS:
+            if self._result_only and type(event) not in RESULTS:
                 continue
             if self.omits and self.omits(event, Cursor(epoch, position)):
                 continue
@@ -132,7 +133,7 @@ class Encoder(Generic[Response]):
             yield response
 
     def _run_started(self, event: events.RunStarted, message: pb.Event) -> None:
-        message.run_started.inputs_json = self._json(event.inputs)
+        message.run_started.inputs_json = self._json(event.inputs if self.echoes_inputs else {})
 
     def _run_finished(self, event: events.RunFinished, message: pb.Event) -> None:
         finished = message.run_finished
@@ -251,12 +252,13 @@ class Encoder(Generic[Response]):
         if outcome.usage is not None:
             fill_usage(outcome.usage, message.usage)
 
-    def _json(self, values: Values) -> str:
+    def _json(self, values: Values) -> Any:
+        """A string field takes UTF-8 as it is. Decoded, it would only be encoded again."""
         if not values:
-            return "{}"
+            return b"{}"
         encoded = _encode_json(values)
         self._bytes += len(encoded)
-        return encoded.decode()
+        return encoded
 
 
 def _log_id(execution_id: str, position: str) -> str:

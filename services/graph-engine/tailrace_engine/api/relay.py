@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 
+from grpc.aio import BaseError
 from opentelemetry.trace import SpanKind
 
 from tailrace.events import ReasoningChunk, RunFinished, RunPaused, TextChunk
@@ -25,8 +26,10 @@ log = logging.getLogger(__name__)
 
 # With more than this unsent, a call that adds to it is told to follow its run on a stream of its own.
 _BACKLOG_BYTES = 16 * 1024 * 1024
-# A response costs more than many tokens do. All but a reply's first wait until the last response is this old.
+# A response costs more than many events do. So they wait until the last response is this old, unless someone is
+# waiting for just that event: the first token of a text, a pause, or the end.
 _GATHER_SECONDS = 0.005
+_CHUNKS = frozenset({TextChunk, ReasoningChunk})
 
 
 class RelayServicer:
@@ -45,6 +48,8 @@ class RelayServicer:
                     task.add_done_callback(tasks.discard)
                 for call_id in request.abandoned:
                     outbox.drop(call_id)
+        except BaseError:
+            pass  # The server has stopped between two requests.
         finally:
             for task in tasks:  # The gateway asks again for a run that has not begun.
                 task.cancel()
@@ -115,21 +120,25 @@ class _Subscription:
     def __init__(self, call: pb.Call, run: LiveRun, outbox: _Outbox) -> None:
         self._call_id, self._run_id = call.id, call.run_id
         self._encoder = Encoder(StartRunResponse, run.state.header, run.state.version.program, call.request.result_only)
+        self._streams = self._encoder.echoes_inputs = not call.request.result_only
         self._feed = run.feed
         self._outbox = outbox
-        self._has_spoken = False
+        self._is_speaking = False
         run.feed.listeners.append(self)
 
     def deliver(self, page: Page) -> None:
         outbox, last = self._outbox, type(page.events[-1])
-        is_chunk = last is TextChunk or last is ReasoningChunk
-        may_wait, self._has_spoken = is_chunk and self._has_spoken, is_chunk
+        is_over = last is RunFinished or last is RunPaused
+        begins_text = not self._is_speaking and not _CHUNKS.isdisjoint(map(type, page.events))
+        may_wait, self._is_speaking = self._streams and not (is_over or begins_text), last in _CHUNKS
         for response in self._encoder.responses(page):
             if outbox.bytes > _BACKLOG_BYTES:
                 return outbox.refer(self._call_id, self._run_id)
             outbox.add(self._call_id, may_wait).response = serialized = response.SerializeToString()
             outbox.bytes += len(serialized)
-        if last is RunFinished or last is RunPaused:
+            if self._streams and len(serialized) > _BACKLOG_BYTES:  # The next would be encoded only to be dropped.
+                return outbox.refer(self._call_id, self._run_id)
+        if is_over:
             outbox.drop(self._call_id)
         return None
 

@@ -13,12 +13,12 @@ from opentelemetry.trace import SpanKind
 from tailrace.events import Event, FormRequested, RunPaused, RunResumed
 from tailrace.runs.v1 import service_pb2 as pb
 from tailrace_engine.api.callers import Callers
-from tailrace_engine.api.encoding import Encoder, fill_usage, set_time
+from tailrace_engine.api.encoding import RESULTS, Encoder, fill_usage, set_time
 from tailrace_engine.api.requests import check_request
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.core.fold import Cursor, Fold, Page
 from tailrace_engine.running.commands import Commands
-from tailrace_engine.running.following import follow, present
+from tailrace_engine.running.following import follow
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.starting import Starter
 from tailrace_engine.running.tap import Tap
@@ -48,23 +48,37 @@ class RunServicer:
     async def FollowRun(self, request: pb.FollowRunRequest, context: Context) -> None:
         replay = await self._runs.replay(await self._callers.run_of(context, request.run_id, request.user))
         encoder = Encoder(pb.FollowRunResponse, replay.header, replay.version.program, request.result_only)
+        tap, last = None, None
         if request.after:
             cursor = _parse(request.after)
         elif request.snapshot and not await self._runs.stores.runs.is_finished(replay.header.id):
             await replay.skip_to_end()
             encoder.omits, replay, cursor = partial(_is_over, replay.fold), replay.anew(), Cursor()
-        else:
-            replay, cursor = await present(self._runs, replay)
+        elif live := self._runs.live.get(replay.header.id):
+            tap, cursor = Tap(live.feed), live.feed.released
+        else:  # Of a run that is over, one who wants nothing of the past gets the last event.
+            await replay.skip_to_end()
+            (epoch, position), last = replay.fold.cursor, replay.fold.highlights.finished
+            cursor = Cursor(epoch, position - bool(last))
         first = encoder.response()
         first.after = str(cursor)
         await context.write(first)
-        await _send(follow(self._runs, replay, cursor, through_pauses=request.through_pauses), encoder, context)
+        if last:
+            await context.write(next(encoder.responses(Page(cursor, [last]))))
+        else:
+            await _send(follow(self._runs, replay, cursor, tap, request.through_pauses), encoder, context)
 
     async def GetRun(self, request: pb.GetRunRequest, context: Context) -> pb.GetRunResponse:
         replay = await self._runs.replay(await self._callers.run_of(context, request.run_id, request.user or None))
         encoder = Encoder(pb.FollowRunResponse, replay.header, replay.version.program, result_only=True)
         response = pb.GetRunResponse(run=encoder.response().run)
-        async for page in replay.catch_up():
+        live = self._runs.live.get(replay.header.id)
+        if live and live.state.status == "running" and (started := live.state.fold.highlights.started):
+            # Clients poll, and each poll would replay a longer journal.
+            replay, pages = live.state, [Page(Cursor(1, 0), [started])]
+        else:
+            pages = [page async for page in replay.catch_up() if any(type(one) in RESULTS for one in page.events)]
+        for page in pages:
             for event in (event for encoded in encoder.responses(page) for event in encoded.events):
                 (response.first if event.HasField("run_started") else response.last).CopyFrom(event)
         if replay.status in ("running", "queued"):

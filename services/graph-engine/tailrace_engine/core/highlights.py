@@ -11,6 +11,7 @@ _NOTED = frozenset({events.RunStarted, events.RunPaused, events.RunFinished, eve
 
 class Highlights:
     def __init__(self) -> None:
+        self.started: events.RunStarted | None = None
         self.inputs: Values = {}
         """Without the system variables."""
         self.query = ""
@@ -30,6 +31,7 @@ class Highlights:
     def _note(self, event: events.Event) -> None:
         match event:
             case events.RunStarted(inputs=inputs):
+                self.started = event
                 self.inputs = {name: value for name, value in inputs.items() if not name.startswith("sys.")}
                 self.query = inputs.get("sys.query", "")
             case events.RunFinished():

@@ -34,17 +34,6 @@ async def follow(
                 return
 
 
-async def present(runs: Runs, replay: Replay) -> tuple[Replay, Cursor]:
-    """Where a follower starts that wants nothing of the past. Of a finished run, it gets the last event."""
-    if live := runs.live.get(replay.header.id):
-        return replay, live.feed.released
-    await replay.skip_to_end()
-    epoch, position = replay.fold.cursor
-    return (
-        (replay.anew(), Cursor(epoch, position - 1)) if replay.fold.scheduler.result else (replay, replay.fold.cursor)
-    )
-
-
 async def _overlapping(runs: Runs, replay: Replay, tap: Tap | None) -> AsyncGenerator[Page | None]:
     """Pages that leave no gap, and may repeat. None says that there is nothing more just now."""
     run_id, watching = replay.header.id, False

@@ -20,12 +20,16 @@ class Sizes:
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
         self._written: Counter[tuple[str, str]] = Counter()
+        self._passed: object = None
+        """The last output that was measured. The next node often hands it on."""
 
     def check(self, outcome: Outcome) -> Outcome:
         try:
             for name, value in outcome.outputs.items():
-                if type(value) is not str or 6 * len(value) > self._most_bytes:  # A character takes up to 6 bytes.
+                is_short = type(value) is str and 6 * len(value) <= self._most_bytes  # A character takes up to 6 bytes.
+                if not is_short and value is not self._passed:
                     self._measure(name, value, 0)
+                    self._passed = value
             for write in outcome.writes:
                 variable = write.owner, write.name
                 before = 0 if write.operation == "set" else self._written[variable]

@@ -94,6 +94,7 @@ class RunStore:
         for wanted, condition in (
             (app_id, runs.c.app_id == app_id),
             (statuses, runs.c.status.in_(statuses)),
+            (statuses == ["running", "queued"], IS_RUNNABLE),  # For its index.
             (before, runs.c.id < before),
         ):
             query = query.where(condition) if wanted else query
