@@ -38,3 +38,7 @@ def test_a_stored_data_directory_opens_and_its_runs_finish(stored, tmp_path, mod
     apps["finished"].run(query="More", conversation_id=finished[0]["conversation_id"])
     assert ("assistant", finished.text) in model.prompts[-1]
     assert "not-a-real-secret More" in str(model.prompts[-1])
+
+    if "parent" in runs:  # From format 2 on, with a source of tools, a knowledge base and a binding.
+        apps["parent"].submit(runs["parent"]["tokens"][0], note="teapot").raise_for_status()
+        assert "A teapot holds a litre." in ending("parent").text

@@ -12,6 +12,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import NamedTuple
 
+from async_lru import alru_cache
 from msgspec.structs import replace
 
 from tailrace.strategies import ENTRY_POINT_GROUP, Manifest, Strategy, StrategyError, read_manifest
@@ -30,6 +31,7 @@ class Registry:
 
     def __init__(self, folder: Path | None, plugins: Plugins, adapt: Callable[[Manifest], Strategy]) -> None:
         self._plugins = plugins
+        self._recently_listed = alru_cache(maxsize=1000, ttl=1)(plugins.manifests)
         self._adapt = adapt
         self.installed: list[Installed] = []
         for name, load in _sources(folder):
@@ -48,10 +50,11 @@ class Registry:
             return own
 
     async def find(self, provider: str, name: str) -> Installed:
-        of_plugin = await self._plugins.manifests(provider) if "/" in provider else []
-        for installed in [*(Installed(one, partial(self._adapt, one)) for one in of_plugin), *self.installed]:
-            if installed.manifest.answers_to(provider, name):
-                return installed
+        for manifests in self._recently_listed, self._plugins.manifests:
+            of_plugin = await manifests(provider) if "/" in provider else []
+            for installed in [*(Installed(one, partial(self._adapt, one)) for one in of_plugin), *self.installed]:
+                if installed.manifest.answers_to(provider, name):
+                    return installed
         raise StrategyError(f"The strategy {provider}/{name} is not installed.")
 
 

@@ -14,9 +14,10 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.support.agents import agent, calls, tool
-from tests.support.apps import answer, assigner, chat, form, llm, start, variable
+from tests.support.apps import answer, app, assigner, chat, end, form, llm, node, start, tool_node, variable
+from tests.support.knowledge import Datasets
 from tests.support.model import Model
-from tests.support.server import Server, until
+from tests.support.server import ADMIN_TOKEN, Server, until
 
 CENTURY = 36500
 ERRAND = chat(
@@ -31,6 +32,20 @@ ERRAND = chat(
 )
 TWO_CALLS = chat(start(), llm("One", id="first"), llm("Two"), answer("{{#first.text#}} {{#llm.text#}}"))
 ASKING = chat(start(), agent(tool("human")), answer("{{#agent.text#}}"))
+CHILD = app(start(), form(timeout=CENTURY, timeout_unit="day"), end(note="form.note"), edges="start>form form:yes>end")
+PARENT = chat(
+    start(),
+    tool_node("child", "ask", provider_type="workflow"),
+    node("find", "knowledge-retrieval", dataset_ids=["theirs"], query_variable_selector=["tool", "note"]),
+    answer("{{#find.result#}}"),
+)
+
+
+def make_parent(server):
+    server.put_source("child", "app", CHILD)
+    base, parent = Datasets(server, ADMIN_TOKEN).base({"tea": "A teapot holds a litre."}), server.add(PARENT)
+    server.admin("POST", f"/apps/{parent.id}/bindings", json={"kind": "dataset", "name": "theirs", "value": base.name})
+    return parent, parent.run(query="Look")
 
 
 def make_runs(server, model, stalled):
@@ -40,6 +55,7 @@ def make_runs(server, model, stalled):
     errand.submit(finished.tokens[0], note="Thanks.")
     events = errand.ending(finished.run_id)
     paused, asked = errand.run(query="Carry"), asking.run(query="Ask")
+    parent = make_parent(server)
     with two_calls.stream(query="Go") as stream:
         interrupted = until(stream, "message")
         while "Lost" not in interrupted.text:
@@ -48,6 +64,7 @@ def make_runs(server, model, stalled):
     runs = {
         "finished": (errand, events),
         "paused": (errand, paused),
+        "parent": parent,
         "agent": (asking, asked),
         "interrupted": (two_calls, interrupted),
     }
@@ -72,8 +89,9 @@ def write(target):
         runs = make_runs(server, model, stalled)
         stalled.set()
         target.mkdir()
-        with closing(sqlite3.connect(server.data_dir / "tailrace.db")) as database:
-            database.execute("VACUUM INTO ?", [str(target / "tailrace.db")])
+        for name in "tailrace.db", "tools.db":
+            with closing(sqlite3.connect(server.data_dir / name)) as database:
+                database.execute("VACUUM INTO ?", [str(target / name)])
         shutil.copy(server.data_dir / "encryption_key", target)
         (target / "runs.json").write_text(json.dumps(runs) + "\n")
 
