@@ -24,7 +24,7 @@ test: $(READY)
 
 # It needs the servers that .ci/install installs.
 test-cluster: $(READY)
-	$(BIN)/pytest --postgres tests/cluster tests/store
+	$(BIN)/pytest -n 2 --dist loadfile --postgres tests/cluster tests/store
 
 lint: $(READY)
 	$(BIN)/ruff check

@@ -16,6 +16,7 @@ x-settings: &settings
   TAILRACE_TOOLS_ADDRESS: dns:///tool-execution:50053
   TAILRACE_AGENTS_ADDRESS: dns:///agent-strategy:50054
   TAILRACE_TLS__PLAINTEXT: "true" # These networks never leave the host.
+  TAILRACE_SHARED_FILES: "true" # In the volume `files`.
   TAILRACE_DRAIN_SECONDS: "60"
   TAILRACE_PUBLIC_URL: ${TAILRACE_PUBLIC_URL:-http://127.0.0.1:8080}
   TAILRACE_EGRESS_ALLOW: ${TAILRACE_EGRESS_ALLOW:-}

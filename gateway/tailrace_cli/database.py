@@ -37,7 +37,9 @@ def move(target: Settings, overwrite: bool) -> None:
     if (folder / "encryption_key").exists() and source.secret("encryption_key") != target.secret("encryption_key"):
         raise CommandError(f"TAILRACE_ENCRYPTION_KEY must be the key in {folder}, which the data is encrypted with.")
     _run(_move(source, target, overwrite))
-    print(f"Moved. {folder} is unchanged. Every replica needs its encryption key, as TAILRACE_ENCRYPTION_KEY.")
+    if not target.bucket:
+        print(f"With no TAILRACE_BUCKET, the files stay in {folder / 'files'}. Every replica needs that folder.")
+    print(f"Moved. {folder} is still usable. Every replica needs its encryption key, as TAILRACE_ENCRYPTION_KEY.")
 
 
 async def _move(source: Settings, target: Settings, overwrite: bool) -> None:

@@ -23,6 +23,8 @@ _UNREAD_BYTES = 1024 * 1024
 _REQUEST_BYTES = 1024 * 1024
 # A stream stays with one engine. Where there may be several, each new stream goes to the next.
 _CALLS_PER_STREAM = 32
+# Less than the notice that an engine gives before it stops, so that no call meets its shutdown.
+_OPEN_SECONDS = 0.25
 
 
 class Call:
@@ -104,6 +106,8 @@ class _Stream:
         self._last_bytes = 0
         self._filled = asyncio.Event()
         self.task = asyncio.create_task(self._receive(), context=contextvars.Context())
+        if room < math.inf:
+            asyncio.get_running_loop().call_later(_OPEN_SECONDS, self._retire)
 
     def next_request(self, adding_bytes: int = 0) -> pb.RelayRequest:
         """The request to add to. All that is added while one is on its way goes in the next."""
@@ -118,6 +122,10 @@ class _Stream:
         if not (self.room or self.calls):
             self._rpc.cancel()
             self.task.cancel()
+
+    def _retire(self) -> None:
+        self.room = 0
+        self.end_if_spent()
 
     async def _send(self) -> None:
         with suppress(AioRpcError, asyncio.InvalidStateError):  # The receiver sees the same break.

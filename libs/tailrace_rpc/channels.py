@@ -55,6 +55,8 @@ class Peer:
     def __init__(self, address: str, token: str, tls: Tls = _NO_TLS) -> None:
         self.address = address
         self.channel = connect(address, tls)
+        self.before_attempt: Callable[[], Awaitable[None]] | None = None
+        """Holds a call back while it may no longer be wanted."""
         self._tls = tls
         self._authorization = bearer(token)
 
@@ -76,6 +78,8 @@ class Peer:
         """The same, for a call of any kind."""
         metadata, give_up_at = self.metadata(), None
         while True:
+            if self.before_attempt:
+                await self.before_attempt()
             began = time.monotonic()
             try:
                 return await attempt(metadata)

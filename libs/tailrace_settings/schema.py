@@ -201,6 +201,7 @@ class Settings(BaseSettings):
     nats_url: SecretStr | None = None
     engine_runs: PositiveInt = 5000
     bucket: Annotated[str, AfterValidator(_bucket_url)] | None = None
+    shared_files: bool = False
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
 

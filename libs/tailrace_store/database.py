@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import Connection, Executable, Insert, Row, Table, case
+from sqlalchemy import ColumnElement, Connection, Executable, Insert, Row, Table, case
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
@@ -39,6 +39,10 @@ class Database(ABC):
     @abstractmethod
     def sole_use(self, name: str) -> AbstractAsyncContextManager[bool]:
         """True while no other process has it under this name, and otherwise False at once."""
+
+    def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
+        """IN, for a list that is long or of many lengths."""
+        return column.in_(values)
 
     async def execute(self, statement: Executable) -> int:
         """In a transaction of its own. Gives the number of rows that it changed."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 
 import asyncpg
-from sqlalchemy import Connection, Executable, Table, exc, func, select
+from sqlalchemy import ARRAY, ColumnElement, Connection, Executable, Table, Text, any_, exc, func, literal, select
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import create_async_engine
 
@@ -17,6 +18,8 @@ from tailrace_rpc.refusals import Refusal, invalid, unavailable
 from tailrace_rpc.serving import StartError
 from tailrace_store.database import Database, Rows, T
 from tailrace_store.migrating import Schema, migrate
+
+log = logging.getLogger(__name__)
 
 _CONNECTIONS = 8
 # For this long, work is tried again if it is certain not to have been committed.
@@ -29,12 +32,13 @@ _SESSION = {
 }
 # The classes of SQLSTATE that pass: connection, rollback, resources, operator and system.
 _PASSING = ("08", "25", "40", "53", "57", "58")
-_NUL_IN_TEXT = "22021"
+_BAD_VALUES = {"22021": "A name or an id holds the character U+0000.", "22000": "A number is out of range."}
+_RELOCK_SECONDS = 0.5
 
 
 class Postgres(Database):
     def __init__(self, url: str) -> None:
-        connect = partial(
+        self._connect = partial(
             asyncpg.connect,
             url,
             timeout=_CONNECT_SECONDS,
@@ -42,7 +46,11 @@ class Postgres(Database):
             server_settings=_SESSION,
         )
         self.engine = create_async_engine(
-            "postgresql+asyncpg://", async_creator=connect, pool_size=_CONNECTIONS, max_overflow=0, hide_parameters=True
+            "postgresql+asyncpg://",
+            async_creator=self._connect,
+            pool_size=_CONNECTIONS,
+            max_overflow=0,
+            hide_parameters=True,
         )
         self._reading = self.engine.execution_options(isolation_level="AUTOCOMMIT")
 
@@ -71,13 +79,32 @@ class Postgres(Database):
     def insert(self, table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
 
+    def among(self, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
+        """A statement takes 32,767 parameters, and is prepared anew for each number of them."""
+        return column == any_(literal(list(values), ARRAY(Text)))
+
     @asynccontextmanager
     async def sole_use(self, name: str) -> AsyncIterator[bool]:
-        async with self._reading.connect() as connection:
-            try:
-                yield bool(await connection.scalar(select(func.pg_try_advisory_lock(func.hashtextextended(name, 1)))))
-            finally:
-                await connection.invalidate()
+        take, holder = "SELECT pg_try_advisory_lock(hashtextextended($1, 1))", await self._connect()
+
+        async def keep() -> None:
+            """The lock goes with its connection, as when the server restarts."""
+            nonlocal holder
+            while True:
+                await asyncio.sleep(_RELOCK_SECONDS)
+                with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
+                    if holder.is_closed():
+                        holder = await self._connect()
+                        if not await holder.fetchval(take, name):
+                            log.error("Another %s has begun to use the database. Stop one of the two.", name)
+
+        keeping = asyncio.create_task(keep())
+        try:
+            yield await holder.fetchval(take, name)
+        finally:
+            keeping.cancel()
+            with suppress(OSError):
+                await holder.close(timeout=_CONNECT_SECONDS)
 
 
 @asynccontextmanager
@@ -117,8 +144,8 @@ def _refusing() -> Iterator[None]:
         cause = getattr(error, "orig", error)
         if _is_passing(error):
             raise unavailable(f"The database failed: {str(cause) or type(cause).__name__}") from None
-        if getattr(cause, "sqlstate", None) == _NUL_IN_TEXT:
-            raise invalid("A name or an id holds the character U+0000.") from None
+        if message := _BAD_VALUES.get(getattr(cause, "sqlstate", "")):
+            raise invalid(message) from None
         raise
 
 

@@ -3,6 +3,8 @@ import subprocess
 
 from tests.support.apps import answer, app, chat, end, form, llm, node, start, tool_node, variable
 from tests.support.cluster import Cluster
+from tests.support.front import Front
+from tests.support.knowledge import Datasets
 from tests.support.server import COMMAND, USER, clean_environment
 
 
@@ -20,7 +22,10 @@ def test_an_installation_moves_whole(serve, tmp_path, backends, model):
     upload = server.http.post("/v1/files/upload", files=files, data={"user": USER}, headers=reader.headers).json()
     paused = reader.run(inputs={"file": {"upload_file_id": upload["id"]}})
     talker = server.add(chat(start(), llm("Talk.", memory={}), answer("{{#llm.text#}}")))
-    conversation_id = talker.post(query="first").json()["conversation_id"]
+    said = talker.post(query="first").json()
+    Front(talker).ok("POST", f"/messages/{said['message_id']}/feedbacks", rating="like")
+    library_key = server.admin("POST", "/knowledge-keys").json()["api_key"]
+    base = Datasets(server, library_key).base({"refunds": "Refunds take five days.", "post": "Parcels ship on Monday."})
     for _ in range(220):  # More rows than are copied at once.
         talker.post(query="other")
     target = backends() | {"TAILRACE_ENCRYPTION_KEY": (server.data_dir / "encryption_key").read_text().strip()}
@@ -41,5 +46,8 @@ def test_an_installation_moves_whole(serve, tmp_path, backends, model):
         reader, talker = map(cluster.gateways[0].reach, (reader, talker))
         reader.submit(paused.tokens[0], note="moved")
         assert reader.ending(paused.run_id).outputs == {"json": [{"text": "stored moved"}]}
-        talker.post(query="second", conversation_id=conversation_id)
+        talker.post(query="second", conversation_id=said["conversation_id"])
         assert ("assistant", "first") in model.prompts[-1]
+        assert Front(talker).list("/app/feedbacks", "rating") == ["like"]
+        base.api = Datasets(cluster.gateways[0], library_key)
+        assert base.find("refunds") == ["Refunds take five days."]

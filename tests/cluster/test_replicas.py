@@ -1,24 +1,20 @@
 """A run begins on the first engine, and is reached through the second."""
 
 import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.apps import answer, app, assigner, chat, end, form, llm, node, start, variable
 from tests.support.cluster import Cluster
-from tests.support.server import USER, Events, eventually, until
+from tests.support.server import COMMAND, USER, Events, eventually, until
 
 TALKER = chat(start(), llm("{{#sys.query#}}"), answer("{{#llm.text#}}"))
 APPROVAL = app(start(), form(), end(note="form.note"), end("late"), edges="start>form form:yes>end form:__timeout>late")
 
 
-def through_both(cluster, source):
-    here = cluster.doors[0].add(source)
-    return here, cluster.doors[1].reach(here)
-
-
 def test_another_engine_follows_a_run_token_by_token_and_stops_it(cluster, model):
-    (here, there), second, never = through_both(cluster, TALKER), threading.Event(), threading.Event()
+    (here, there), second, never = cluster.through_both(TALKER), threading.Event(), threading.Event()
     model.script(["one ", second, "two ", never])
     with here.stream(query="go") as events:
         run_id = until(events, "message").run_id
@@ -38,7 +34,7 @@ def test_another_engine_follows_a_run_token_by_token_and_stops_it(cluster, model
 def test_a_form_takes_one_of_two_answers_while_its_run_is_paused_or_at_work(cluster, model):
     busy = app(start(), form(), llm("wait"), end(note="form.note"), edges="start>form start>llm form:yes>end llm>end")
     for source in APPROVAL, busy:
-        apps, held = through_both(cluster, source), threading.Event()
+        apps, held = cluster.through_both(source), threading.Event()
         model.script([held, "done"])
         with apps[0].stream() as events:
             asked = until(events, "human_input_required")
@@ -58,7 +54,7 @@ def test_turns_of_a_conversation_queue_across_engines(cluster, model):
         answer("{{#conversation.n#}}"),
         conversation_variables=[variable("n", "number", 0)],
     )
-    apps = through_both(cluster, counter)
+    apps = cluster.through_both(counter)
     conversation_id = apps[0].post(query="first").json()["conversation_id"]
     with ThreadPoolExecutor(8) as threads:
         replies = threads.map(lambda n: apps[n % 2].post(query="next", conversation_id=conversation_id), range(8))
@@ -66,7 +62,7 @@ def test_turns_of_a_conversation_queue_across_engines(cluster, model):
 
 
 def test_a_key_starts_one_run_and_changes_reach_every_engine(cluster, model):
-    here, there = apps = through_both(cluster, TALKER)
+    here, there = apps = cluster.through_both(TALKER)
     with ThreadPoolExecutor(6) as threads:
         replies = threads.map(lambda n: apps[n % 2].post(query="go", headers={"Idempotency-Key": "k"}), range(6))
         assert len({reply.json()["id"] for reply in replies}) == len(model.requests) == 1
@@ -79,12 +75,12 @@ def test_a_key_starts_one_run_and_changes_reach_every_engine(cluster, model):
 
 
 def test_limits_and_quotas_count_the_runs_of_every_engine(cluster, model):
-    narrow, held = through_both(cluster, app(start(), llm("x"), end(), name="narrow")), threading.Event()
+    narrow, held = cluster.through_both(app(start(), llm("x"), end(), name="narrow")), threading.Event()
     model.script([held], [held])
     assert [one.post(headers={"Prefer": "respond-async"}).status_code for one in narrow] == [202, 202]
     refused = narrow[0].post()
     assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
-    thrifty = through_both(cluster, app(start(), llm("x"), end(), name="thrifty"))
+    thrifty = cluster.through_both(app(start(), llm("x"), end(), name="thrifty"))
     eventually(lambda: len(model.requests) == 2)
     assert [thrifty[n % 2].post().status_code for n in range(3)] == [200, 200, 429]
     held.set()
@@ -92,7 +88,7 @@ def test_limits_and_quotas_count_the_runs_of_every_engine(cluster, model):
 
 
 def test_a_frozen_engine_is_replaced_and_then_fenced(cluster, model):
-    (here, there), held = through_both(cluster, TALKER), threading.Event()
+    (here, there), held = cluster.through_both(TALKER), threading.Event()
     model.script(["old ", held, "reply"], ["new reply"])
     with here.stream(query="go") as events:
         run_id = until(events, "message").run_id
@@ -113,7 +109,7 @@ def test_the_timer_of_a_dead_engine_fires_once(cluster, model):
         end(),
         edges="start>form form:__timeout>llm llm>end",
     )
-    here, there = through_both(cluster, timed)
+    here, there = cluster.through_both(timed)
     run_id = here.run().run_id
     cluster.engines[0].kill()
     assert there.ending(run_id).names.count("human_input_form_timeout") == len(model.requests) == 1
@@ -134,7 +130,7 @@ def test_a_schedule_fires_once(cluster):
 
 
 def test_an_engine_that_stops_hands_its_runs_on(cluster, model):
-    (here, there), held = through_both(cluster, TALKER), threading.Event()
+    (here, there), held = cluster.through_both(TALKER), threading.Event()
     model.script([held], ["elsewhere"])
     run_id = here.post(query="go", headers={"Prefer": "respond-async"}).json()["task_id"]
     cluster.engines[0].send(signal.SIGTERM)
@@ -156,3 +152,10 @@ def test_a_full_engine_queues_runs_for_others_and_then_refuses(tmp_path, backend
         assert talker.stop(run_ids.pop()).status_code == 200
         held.set()
         assert [talker.ending(run_id).text for run_id in run_ids] == ["done"] * 5
+
+
+def test_an_engine_does_not_start_where_others_could_not_see_its_files(cluster, tmp_path):
+    environment = {name: value for name, value in cluster.engines[0].environment.items() if name != "TAILRACE_BUCKET"}
+    ended = subprocess.run([*COMMAND, "serve", "graph-engine"], env=environment, cwd=tmp_path, capture_output=True)
+    assert ended.returncode
+    assert b"TAILRACE_SHARED_FILES" in ended.stderr

@@ -160,6 +160,7 @@ def test_a_full_disk_refuses_new_runs_and_the_others_finish_when_there_is_room(s
         # To SQLite, a file that may not grow is a full disk.
         resource.prlimit(engine, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
         full.set()
+        eventually(lambda: "cannot be stored" in server.log.read_text())
         refusal = bot.post(query="another")
         assert (refusal.status_code, "database failed" in refusal.json()["message"]) == (503, True)
         resource.prlimit(engine, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)

@@ -11,14 +11,14 @@ def specialists():
 
 
 @pytest.fixture(scope="session")
-def library(tmp_path_factory, model_server, specialists):
+def library(tmp_path_factory, model_server, specialists, new_database):
     """A server whose provider `lab` embeds and reranks."""
     folder = tmp_path_factory.mktemp("library")
     (folder / "tailrace.toml").write_text(
         f'[providers.lab]\nbase_url = "{specialists.url}"\n[providers.openai]\nbase_url = "{model_server.base_url}"\n'
         '[providers.keyless]\napi_key_env = "KEYLESS_KEY"\n[knowledge]\nembedding_batch = 4\n'
     )
-    server = Server(folder, {})
+    server = Server(folder, {"TAILRACE_DATABASE_URL": new_database()})
     try:
         yield server.start()
     finally:

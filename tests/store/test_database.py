@@ -81,6 +81,12 @@ class Writer:
     def fenced(self):
         self.fate = "fenced"
 
+    def lost(self, refusal):
+        self.fate = "lost"
+
+    def broke(self):
+        self.fate = "broke"
+
 
 async def test_a_stale_write_drops_its_own_run_and_not_its_batch(database):
     committer = Committer(database)
@@ -91,6 +97,15 @@ async def test_a_stale_write_drops_its_own_run_and_not_its_batch(database):
         await committer.drain()
     assert [writer.fate for writer in writers] == ["committed", "fenced", "committed", "fenced", "committed"]
     assert sorted(row.run_id for row in await database.read(select(journal))) == ["a", "b", "c", "taken"]
+
+
+async def test_a_run_that_cannot_be_stored_or_told_harms_no_other_in_its_batch(database):
+    committer, writers = Committer(database), [Writer("deaf", 0), Writer("a", 0), Writer("huge", 2**70), Writer("b", 0)]
+    writers[0].committed = lambda: 1 / 0
+    for writer in writers:
+        committer.request(writer)
+    await committer.drain()
+    assert [writer.fate for writer in writers] == ["broke", "committed", "lost", "committed"]
 
 
 def test_another_key_is_named_as_the_cause():

@@ -44,6 +44,11 @@ class Postgres:
         self._call("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "test", name).check_returncode()
         return f"postgresql://test@127.0.0.1:{self.port}/{name}"
 
+    def sql(self, url, statements):
+        done = self._call("psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", statements, url)
+        assert not done.returncode, done.stderr
+        return done.stdout.decode().strip()
+
     def _call(self, name, *arguments):
         beside = program("postgres").resolve().with_name(name)
         return subprocess.run([beside, *arguments], **self._options(capture_output=True))

@@ -32,11 +32,12 @@ class Replica:
     def __init__(self, service, folder, environment, port):
         self.service, self.folder, self.environment, self.port = service, folder, environment, port
         self.log = folder / "log"
+        self.command = [sys.executable, "-m", "tailrace_cli.supervised"]
         folder.mkdir(parents=True)
 
     def start(self):
         with self.log.open("ab") as log:
-            command = [sys.executable, "-m", "tailrace_cli.supervised", self.service]
+            command = [*self.command, self.service]
             self.process = subprocess.Popen(
                 command, env=self.environment, cwd=self.folder, stderr=log, stdin=subprocess.PIPE
             )
@@ -121,6 +122,11 @@ class Cluster:
             replica.send(signal.SIGCONT) if replica.is_up else replica.start()
         for replica in self.replicas:
             replica.await_ready()
+
+    def through_both(self, source):
+        """An app, as the first engine serves it and as the second does."""
+        here = self.doors[0].add(source)
+        return here, self.doors[1].reach(here)
 
     @property
     def logs(self):

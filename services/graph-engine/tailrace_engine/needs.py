@@ -6,6 +6,7 @@ import json
 import shlex
 from typing import NamedTuple
 
+from grpc import StatusCode
 from grpc.aio import AioRpcError
 
 from tailrace.tools.v1.catalog_pb2 import ChildApp
@@ -111,6 +112,8 @@ class Needs:
         try:
             version = await self._catalog.child(child)
         except (InvalidApp, Refusal) as error:
+            if isinstance(error, Refusal) and error.code is StatusCode.UNAVAILABLE:
+                raise
             return f"Add the tool again, as its app cannot be used: {error}"
         unmet = [] if version.app_id in callers else await self.unmet(version.app_id, version.program, callers)
         return " ".join(f"Its app needs the {need.kind} {need.name}. {need.fix}" for need in unmet)

@@ -104,7 +104,7 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         )
         await engine.catalog.follow_settings()
         if cluster:
-            await stack.enter_async_context(cluster.joined(engine.runs, engine.admission))
+            await stack.enter_async_context(cluster.joined(engine.runs, engine.admission, peers))
         else:
             await Recovery(engine.runs, engine.admission).begin()
 
@@ -121,7 +121,7 @@ async def host(settings: Settings) -> AsyncIterator[None]:
         )
         yield
         await server.withdraw()
-        await engine.runs.drain(settings.drain_seconds)
+        await engine.admission.drain(settings.drain_seconds)
 
 
 class _Engine:

@@ -24,6 +24,7 @@ from tailrace_engine.running.runs import Runs
 from tailrace_engine.store.owners import NOBODY, OwnerStore
 from tailrace_engine.store.runs import Header
 from tailrace_engine.store.stores import Stores
+from tailrace_rpc.channels import Peer
 from tailrace_rpc.refusals import Refusal
 from tailrace_rpc.serving import StartError
 from tailrace_settings import Settings
@@ -41,6 +42,11 @@ class Cluster(Others):
     def __init__(self, settings: Settings, stores: Stores, engine_id: str) -> None:
         if missing := [f"TAILRACE_{name.upper()}" for name in _SHARED if not getattr(settings, name)]:
             raise StartError(f"With TAILRACE_NATS_URL, set these too, alike on every replica: {', '.join(missing)}.")
+        if not (settings.bucket or settings.shared_files):
+            raise StartError(
+                "Each replica would see only its own files. Set TAILRACE_BUCKET, or if all of them share "
+                f"{settings.data_dir / 'files'}, set TAILRACE_SHARED_FILES=true."
+            )
         super().__init__()
         self.bus = Bus(
             "tailrace-" + hmac.digest(settings.secret("encryption_key").encode(), b"bus", "sha256").hex()[:12]
@@ -56,10 +62,12 @@ class Cluster(Others):
         self._inbox = Inbox(self.bus, stores.database, stores.vault, engine_id)
 
     @asynccontextmanager
-    async def joined(self, runs: Runs, admission: Admission) -> AsyncIterator[None]:
+    async def joined(self, runs: Runs, admission: Admission, peers: Sequence[Peer]) -> AsyncIterator[None]:
         bus, queue, url = self.bus, self._queue, self._settings.nats_url
         assert url is not None
         placement = Placement(bus, queue, self._owners, runs, admission, self._settings.drain_seconds)
+        for peer in peers:
+            peer.before_attempt = placement.await_check
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(bus.connected(url.get_secret_value()))
             try:

@@ -13,7 +13,7 @@ from nats.aio.msg import Msg
 from nats.errors import NoRespondersError
 
 from tailrace_engine.cluster.bus import Bus
-from tailrace_engine.cluster.queue import Queue
+from tailrace_engine.cluster.queue import ACK_SECONDS, Queue
 from tailrace_engine.running.admission import Admission
 from tailrace_engine.running.recovery import Recovery
 from tailrace_engine.running.runs import Runs
@@ -27,6 +27,8 @@ _AT_ONCE = 100
 _ANSWER_SECONDS = 1.5
 # After NATS comes back, the other engines get this long to find it again, or they would be taken for dead.
 _REJOIN_SECONDS = 2
+# A frozen engine loses no run sooner than this.
+_SURE_SECONDS = ACK_SECONDS
 
 
 class Placement:
@@ -41,6 +43,7 @@ class Placement:
         self._recovery = Recovery(runs, admission)
         self._drain_seconds = drain_seconds
         self._arriving: set[str] = set()
+        self._checked, self._checked_at = asyncio.Event(), time.monotonic()
 
     async def pull(self) -> None:
         await asyncio.sleep(max(0, self._bus.reconnected_at + _REJOIN_SECONDS - time.monotonic()))
@@ -73,12 +76,24 @@ class Placement:
 
     async def let_go(self) -> None:
         """Drop what was taken over while this engine was frozen or cut off. The journal would refuse it anyway."""
-        held = self._queue.held
+        held, began = self._queue.held, time.monotonic()
         for run_id in [run_id for run_id in held if not self._has(run_id)]:
             del held[run_id]
-        working = {run_id: run for run_id in held if (run := self._runs.live.get(run_id)) and run.working}
-        for run_id in await self._owners.taken_away(working) if working else ():
-            working[run_id].fenced()
+        working = {run_id: run for run_id, run in self._runs.live.items() if run.working and run.stored}
+        try:
+            for run_id in working.keys() - await self._owners.kept(working) if working else ():
+                if working[run_id].working:  # One that has paused since may go on anywhere.
+                    working[run_id].fenced()
+        except Refusal:
+            began = time.monotonic()  # Calls cannot wait for ever for the database.
+        self._checked_at = began
+        self._checked.set()
+        self._checked.clear()
+
+    async def await_check(self) -> None:
+        """After a silence that may have cost this engine its runs, until it has let those go."""
+        while time.monotonic() - self._checked_at > _SURE_SECONDS and not self._runs.closed:
+            await self._checked.wait()
 
     def _has(self, run_id: str) -> bool:
         return run_id in self._runs.live or (run_id in self._arriving and run_id in self._queue.held)

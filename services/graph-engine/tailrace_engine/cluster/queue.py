@@ -67,10 +67,10 @@ class Queue:
         return {}
 
     async def publish(self, run_ids: Iterable[str]) -> None:
-        """One that the queue has already is left as it is."""
+        """One that the queue has already is left as it is. Those that NATS misses are left to the sweep."""
         subjects = [self._bus.subject("queue", run_id) for run_id in run_ids]
         for start in range(0, len(subjects), _PUBLISHED_AT_ONCE):
-            some = subjects[start : start + _PUBLISHED_AT_ONCE]
+            some = subjects[start : start + _PUBLISHED_AT_ONCE] if self._bus.client.is_connected else []
             await asyncio.gather(*map(self._stream.publish, some), return_exceptions=True)
 
     async def sweep(self) -> None:

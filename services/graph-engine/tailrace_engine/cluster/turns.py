@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-import time
 from contextlib import suppress
 from functools import partial
 
-from sqlalchemy import Connection, delete, exists, insert, select, update
+from sqlalchemy import Connection, Double, cast, delete, exists, extract, func, insert, select, update
 
 from tailrace_engine.running.turns import Place, Turns
 from tailrace_engine.store.commits import Rows
@@ -23,10 +22,14 @@ from tailrace_store import Database
 
 _LAPSE_SECONDS = 6
 _FIRST_LOOK_SECONDS, _LONGEST_LOOK_SECONDS = 0.01, 0.2
+# By the database's clock, since those of the engines may differ.
+_NOW = cast(extract("epoch", func.clock_timestamp()), Double)
+_EXPIRY = _NOW + _LAPSE_SECONDS
 
 
 class SharedTurns(Turns):
     def __init__(self, database: Database) -> None:
+        super().__init__()
         self._database = database
         self._keepers: set[asyncio.Task[None]] = set()
 
@@ -37,19 +40,20 @@ class SharedTurns(Turns):
         self._keepers.add(keeper := asyncio.create_task(self._keep(place), context=contextvars.Context()))
         keeper.add_done_callback(self._keepers.discard)
         try:
-            while not await self._database.write(partial(_is_first, line, place.id), lock=line):
-                await asyncio.sleep(pause)
+            while ahead := await self._database.write(partial(_count_ahead, line, place.id), lock=line):
+                await asyncio.sleep(pause * max(1, ahead / 4))  # A long line must not keep the database busy.
                 pause = min(2 * pause, _LONGEST_LOOK_SECONDS)
         except BaseException:
             place.release()
             raise
         return place
 
-    def of_running(self) -> Place:
+    def reclaim(self, run_id: str) -> Place:
+        self.forfeit(run_id)
         return Place()
 
     async def prune(self) -> None:
-        await self._database.execute(delete(places).where(places.c.expires_at < time.time() - 3600))
+        await self._database.execute(delete(places).where(places.c.expires_at < _NOW - 3600))
 
     async def _keep(self, place: _SharedPlace) -> None:
         own = places.c.id == place.id
@@ -58,7 +62,7 @@ class SharedTurns(Turns):
                 try:
                     await asyncio.wait_for(place.over.wait(), _LAPSE_SECONDS / 3)
                 except TimeoutError:
-                    await self._database.execute(update(places).where(own).values(expires_at=_expiry()))
+                    await self._database.execute(update(places).where(own).values(expires_at=_EXPIRY))
         if not place.used:
             with suppress(Refusal):
                 await self._database.execute(delete(places).where(own))
@@ -77,18 +81,14 @@ class _SharedPlace(Place):
         return {places: [{"id": self.id}]}
 
 
-def _is_first(line: str, place_id: str, connection: Connection) -> bool:
+def _count_ahead(line: str, place_id: str, connection: Connection) -> int:
+    """A place that is not in the line joins it."""
     in_line = places.c.line == line
-    connection.execute(delete(places).where(in_line, places.c.expires_at < time.time()))
+    connection.execute(delete(places).where(in_line, places.c.expires_at < _NOW))
     waiting = connection.execute(select(places.c.id, places.c.number).where(in_line).order_by(places.c.number)).all()
-    if all(place.id != place_id for place in waiting):
+    ahead = next((index for index, place in enumerate(waiting) if place.id == place_id), len(waiting))
+    if ahead == len(waiting):
         number = waiting[-1].number + 1 if waiting else 0
-        connection.execute(insert(places).values(id=place_id, line=line, number=number, expires_at=_expiry()))
-    if waiting and waiting[0].id != place_id:
-        return False
+        connection.execute(insert(places).values(id=place_id, line=line, number=number, expires_at=_EXPIRY))
     # After the line, since a commit turns a place into a running run at one stroke.
-    return not connection.scalar(select(exists().where(IS_IN_TURN, runs.c.conversation_id == line)))
-
-
-def _expiry() -> float:
-    return time.time() + _LAPSE_SECONDS
+    return ahead or int(bool(connection.scalar(select(exists().where(IS_IN_TURN, runs.c.conversation_id == line)))))

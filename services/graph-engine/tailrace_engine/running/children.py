@@ -25,6 +25,7 @@ from tailrace_engine.nodes.start import InputError
 from tailrace_engine.running.attachments import Attachments
 from tailrace_engine.running.commands import Commands
 from tailrace_engine.running.following import follow
+from tailrace_engine.running.patience import patient
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.starting import Request, Starter, request_key
 from tailrace_engine.store.runs import Header, RequestKey
@@ -74,11 +75,13 @@ class Children:
             await self._report(header, ending, owner, response)
         return response
 
+    @patient
     async def _find(self, key: RequestKey) -> Header | None:
         if found := await self._runs.stores.runs.find_by_key(key.name):
             await self._runs.wake(found[0])  # Recovery may be waiting for its parent to get further.
         return found[0] if found else None
 
+    @patient
     async def _start(self, child: ChildApp, owner: Owner, key: RequestKey | None, parent: Header | None) -> Header:
         version = await self._catalog.child(child)
         if parent:
@@ -126,6 +129,7 @@ class Children:
                 self._runs.spawn(stop())
             raise
 
+    @patient
     async def _pass_on_answers(self, header: Header, call: Call) -> None:
         owner, taker = Owner(*call.owner), Owner(header.app_id, header.end_user)
         for note in [note for note in call.diary.notes if note.digest == header.id]:
@@ -137,6 +141,7 @@ class Children:
                 else:
                     await self._commands.expire(token, header.id)
 
+    @patient
     async def _ending(self, header: Header) -> RunFinished | Form:
         replay = await self._runs.replay(header)
         async with aclosing(follow(self._runs, replay, Cursor(), through_pauses=True)) as pages:

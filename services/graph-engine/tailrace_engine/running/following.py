@@ -12,7 +12,7 @@ from tailrace_engine.running.live import Fenced
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.tap import Tap
-from tailrace_rpc.refusals import unavailable
+from tailrace_rpc.refusals import not_found, unavailable
 
 
 async def follow(
@@ -53,10 +53,21 @@ async def _overlapping(runs: Runs, replay: Replay, tap: Tap | None) -> AsyncGene
             if live:
                 with suppress(Fenced):
                     await live.settled()
-            async for page in replay.catch_up():
+            async for page in _stored(runs, replay):
                 yield page
-            if not replay.batches:
-                raise unavailable("The run was not stored. Try again.")
             yield None
             if tap is None:
                 await arrival.wait()
+
+
+async def _stored(runs: Runs, replay: Replay) -> AsyncGenerator[Page]:
+    """What is new in the journal. Raises Refusal if a reader would wait in vain for the run's end."""
+    run_id, known = replay.header.id, replay.batches
+    async for page in replay.catch_up():
+        yield page
+    if not replay.batches:
+        raise unavailable("The run was not stored. Try again.")
+    if replay.batches == known and run_id not in runs.live and not await runs.stores.runs.is_unfinished(run_id):
+        async for page in replay.catch_up():  # If it has only just ended, its reader stops here.
+            yield page
+        raise not_found("The run has been deleted, or was failed because its journal cannot be read.")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from grpc import StatusCode
 
@@ -18,6 +18,7 @@ from tailrace_engine.layers.onion import LayerFactory
 from tailrace_engine.running.feed import Feed
 from tailrace_engine.running.orders import Order
 from tailrace_engine.running.others import Others
+from tailrace_engine.running.patience import patient
 from tailrace_engine.running.precedents import Precedents
 from tailrace_engine.running.projection import Projection
 from tailrace_engine.running.replay import Replay
@@ -51,6 +52,13 @@ class Surroundings:
     storage: Storage
 
 
+class _Commit(NamedTuple):
+    reach: Cursor = Cursor()
+    waiting: Sequence[asyncio.Future[None]] = ()
+    advanced: bool = False
+    ends_turn: bool = False
+
+
 class LiveRun:
     def __init__(
         self,
@@ -79,8 +87,8 @@ class LiveRun:
         self._refusal: Refusal | None = None
         self.gone = False
         self._waiting: list[asyncio.Future[None]] = []
-        # Of the commit under way: how far it reaches, who waits for it, and whether the run advanced in it.
-        self._taken: tuple[Cursor, list[asyncio.Future[None]], bool] = Cursor(), [], False
+        self.stored = state.batches > 0
+        self._under_way = _Commit()
 
     @property
     def working(self) -> bool:
@@ -132,6 +140,7 @@ class LiveRun:
         if self._refusal:
             raise self._refusal
 
+    @patient
     async def history(self, most_turns: int) -> list[Turn]:
         if (given := self.state.fold.scheduler.history) is not None:
             return [Turn(*turn) for turn in given[-most_turns:]] if most_turns > 0 else []
@@ -151,7 +160,8 @@ class LiveRun:
     def take(self) -> Rows:
         entries, self._entries, self._chunks = self._entries, [], 0
         advanced = bool(self.advanced and not self.advanced.is_set() and any(map(_is_progress, entries)))
-        self._taken, self._waiting = (self.feed.end, self._waiting, advanced), []
+        ends_turn = self.turn is not None and self.state.status != "running"
+        self._under_way, self._waiting = _Commit(self.feed.end, self._waiting, advanced, ends_turn), []
         if not entries or self.gone:
             return {}
         state, rows = self.state, self._projection.changes(self.turn is not None, advanced)
@@ -165,10 +175,14 @@ class LiveRun:
         return rows
 
     def committed(self) -> None:
-        reach, waiting, advanced = self._taken
+        reach, waiting, advanced, ends_turn = self._under_way
         _wake(waiting)
         if self.gone:
             return
+        self.stored = self.state.batches > 0
+        if ends_turn and self.turn:  # Even if it has been answered since: other engines see that the turn is free.
+            self.turn.release()
+            self.turn = None
         self.feed.release(reach)
         if self._watched:
             self._surroundings.others.announce(self.state.header.id)
@@ -197,7 +211,7 @@ class LiveRun:
         self.gone, self._refusal = True, refusal
         self.interrupt()
         self.feed.close(refusal)
-        _wake([*self._taken[1], *self._waiting])
+        _wake([*self._under_way.waiting, *self._waiting])
         if self.advanced:
             self.advanced.set()
         self._on_parting(self, parting)
@@ -217,7 +231,7 @@ def _is_progress(entry: Entry) -> bool:
     return type(entry) is Attempted or type(entry) is Noted
 
 
-def _wake(futures: list[asyncio.Future[None]]) -> None:
+def _wake(futures: Iterable[asyncio.Future[None]]) -> None:
     for future in futures:
         if not future.done():
             future.set_result(None)

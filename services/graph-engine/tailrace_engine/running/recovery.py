@@ -29,13 +29,14 @@ class Recovery:
         self._admission = admission
         self._one_at_a_time = asyncio.Lock()
         self._store = runs.stores.runs
+        self._turns = runs.turns
 
     async def begin(self) -> None:
         """Call before serving, so that no new turn of a conversation gets ahead of an interrupted one."""
         unfinished = await self._store.unfinished()
         for run in unfinished:
             if run.status == "running" and run.header.conversation_id:
-                self._runs.reserved[run.header.id] = await self._runs.turns.acquire(run.header.conversation_id)
+                self._turns.keep(run.header.id, await self._turns.acquire(run.header.conversation_id))
         if any(run.crashes == _IN_TURN for run in unfinished):
             self._admission.open.clear()
         if unfinished:
@@ -60,7 +61,7 @@ class Recovery:
     async def _try_alone(self, header: Header, drain_seconds: float) -> None:
         self._admission.open.clear()
         try:
-            await self._runs.await_empty(drain_seconds)
+            await self._admission.await_empty(drain_seconds)
             await self._runs.give_up(list(self._runs.live.values()))
             await self._try(header, _ALONE)
         finally:
@@ -70,7 +71,8 @@ class Recovery:
         header = run.header
         if run.crashes >= _CONDEMNED:  # Even reading its journal kills the engine.
             await self._store.mark_failed(header.id, time.time())
-            self._runs.release(header.id)
+            self._turns.forfeit(header.id)
+            self._runs.stir(header.id)
         else:
             await self._store.set_crashes([header.id], _CONDEMNED)
             log.error("Run %s is failed. %s", header.id, REASON)
@@ -106,7 +108,7 @@ class Recovery:
             run = await self._runs.load(header)
         except Exception as error:
             log.error("Run %s cannot be picked up: %s", header.id, error)
-            self._runs.release(header.id)
+            self._turns.forfeit(header.id)
             return await self._store.set_crashes([header.id], 0)
         if run is None:
             return None

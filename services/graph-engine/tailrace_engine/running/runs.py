@@ -23,7 +23,6 @@ from tailrace_engine.running.orders import Order, Stop
 from tailrace_engine.running.precedents import Precedents
 from tailrace_engine.running.relinking import new_links
 from tailrace_engine.running.replay import Replay
-from tailrace_engine.running.turns import Place
 from tailrace_engine.store.runs import Header, RequestKey
 from tailrace_rpc.refusals import Refusal, not_found, unavailable
 
@@ -41,10 +40,7 @@ class Runs:
         self.live_by_app: Counter[str] = Counter()
         self.others = surroundings.others
         self.turns = self.others.turns
-        self.reserved: dict[str, Place] = {}
-        """The turns of interrupted runs, kept for them until they are loaded."""
-        self.draining = False
-        self._closed = False
+        self.closed = False
         self._catalog = catalog
         self._ledger = ledger
         self._surroundings = surroundings
@@ -79,8 +75,8 @@ class Runs:
 
     def add(self, state: Replay, key: RequestKey | None = None) -> LiveRun:
         header = state.header
-        if self._closed or header.id in self.live:
-            raise unavailable(_SHUTTING_DOWN if self._closed else "The run has begun already.")
+        if self.closed or header.id in self.live:
+            raise unavailable(_SHUTTING_DOWN if self.closed else "The run has begun already.")
         run = self.live[header.id] = LiveRun(state, self._surroundings, self._part, key)
         self.live_by_app[header.app_id] += 1
         self.stir(header.id)
@@ -104,9 +100,9 @@ class Runs:
             run = self.add(state)
             if state.status == "running":
                 if header.conversation_id:
-                    run.turn = self.reserved.pop(header.id, None) or self.turns.of_running()
+                    run.turn = self.turns.reclaim(header.id)
                 run.apply(Recovered(time.time()))
-            self.release(header.id)
+            self.turns.forfeit(header.id)
             self.stores.committer.request(run)
             return run
 
@@ -121,6 +117,8 @@ class Runs:
                     return applied
                 if (verdict := await self.others.send(header, order)) is not None:
                     return verdict
+                if await self.stores.runs.is_finished(header.id):
+                    return False
 
     def proceed(self, run: LiveRun) -> None:
         """Set a run to work, if it has any to do and is not at it."""
@@ -139,27 +137,11 @@ class Runs:
             await precedents.learn(await self.replay(header), origin[1], self._surroundings.storage)
         return precedents
 
-    def release(self, run_id: str) -> None:
-        """Give up the turn of a run that will not be loaded."""
-        if turn := self.reserved.pop(run_id, None):
-            turn.release()
-
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """For work that no caller waits on. It is cancelled when the engine stops."""
         task = asyncio.create_task(work, context=contextvars.Context())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-
-    async def drain(self, seconds: float) -> None:
-        self.draining = True
-        await self.await_empty(seconds)
-
-    async def await_empty(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while self.live:
-                    self.parted.clear()
-                    await self.parted.wait()
 
     async def give_up(self, left: Sequence[LiveRun], refusal: Refusal | None = None) -> None:
         """Leave runs as their journals have them. This is no crash, and is held against none of them."""
@@ -174,7 +156,7 @@ class Runs:
             await self.others.hand_over([run.state.header.id for run in left])
 
     async def close(self) -> None:
-        self.draining = self._closed = True
+        self.closed = True
         for task in self._tasks:
             task.cancel()
         await self.give_up(list(self.live.values()), unavailable(_SHUTTING_DOWN))
@@ -195,6 +177,9 @@ class Runs:
                 run.work(Resumed(time.time(), variables, links) if scheduler.paused else None)
         except Refusal as refusal:
             run.lost(refusal)
+        except Exception:
+            log.exception("Run %s cannot be set to work", state.header.id)
+            run.broke()
         finally:
             self._proceeding.discard(run)
 
@@ -224,10 +209,10 @@ class Runs:
         del self.live[header.id]
         self.live_by_app[header.app_id] -= 1
         self.parted.set()
-        if parting in ("lost", "broke") and not self._closed:
+        if parting in ("lost", "broke") and not self.closed:
             if run.turn:
-                self.reserved[header.id] = run.turn
-            self.spawn(self._take_up(header, parting))
+                self.turns.keep(header.id, run.turn)
+            self.spawn(self._take_up(header.id, parting))
         elif run.turn:
             run.turn.release()
         if parting == "rested":
@@ -241,14 +226,15 @@ class Runs:
             for child in await self.stores.runs.unfinished_children(run_id):
                 await self.send(child, Stop())
 
-    async def _take_up(self, header: Header, parting: Parting) -> None:
+    async def _take_up(self, run_id: str, parting: Parting) -> None:
         """Go back to what is stored of a run. If it broke, it would break again, and is failed."""
         await asyncio.sleep(_RETRY_SECONDS if parting == "lost" else 0)
         while True:
             try:
                 await self.stores.committer.barrier()
-                if not (await self.stores.runs.find(header.id) and (run := await self.load(header))):
-                    return self.release(header.id)
+                # The stored header, since another engine may have begun the same run first.
+                if not ((header := await self.stores.runs.find(run_id)) and (run := await self.load(header))):
+                    return self.turns.forfeit(run_id)
             except Refusal:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue

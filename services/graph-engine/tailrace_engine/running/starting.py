@@ -6,7 +6,7 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import msgspec
@@ -79,9 +79,8 @@ class Starter:
 
     async def start(self, version: Version, request: Request, listen: Listen) -> Header:
         """Raises Refusal. `listen` is called before the first event, unless the request's key has a run already."""
-        if request.key is None:
-            return (await self._start(version, request, listen)).state.header
-        return await asyncio.shield(self._start_once(version, request, request.key, listen))
+        arrival = self._arrive(version, request, listen)
+        return await (asyncio.shield(arrival) if request.key else arrival)
 
     async def start_stored(self, version: Version, request: Request) -> Header:
         """For a caller that wants no events, only the promise that the run is stored."""
@@ -131,6 +130,13 @@ class Starter:
             header.created_at, request.inputs, system, variables, entry, request.origin, history, request.auto_name
         )
 
+    async def _arrive(self, version: Version, request: Request, listen: Listen) -> Header:
+        line = version.app_id, request.user, request.conversation_id
+        with nullcontext() if request.parent_id else self.admission.arriving(*line):
+            if request.key:
+                return await self._start_once(version, request, request.key, listen)
+            return (await self._start(version, request, listen)).state.header
+
     async def _start_once(self, version: Version, request: Request, key: RequestKey, listen: Listen) -> Header:
         """The key's lock is held until the run is stored, even if its caller has gone."""
         place = await self._runs.turns.acquire(key.name)
@@ -151,38 +157,14 @@ class Starter:
 
     async def _start(self, version: Version, request: Request, listen: Listen) -> LiveRun:
         await self.admit(version)
-        if not request.trigger:
-            program, owner = version.program, Owner(version.app_id, request.user)
-            inputs = await self.check_inputs(version, program.start, request.user, request.inputs)
-            with _refusing_bad_input("files_json"):
-                files = await self._attachments.for_message(program.attachments, request.files, owner)
-                history = request.history and [
-                    one._replace(files=await self._attachments.for_message(program.attachments, [*one.files], owner))
-                    for one in request.history
-                ]
-            request = request._replace(inputs=inputs, files=files, history=history)
-        conversation_id, conversation = await self._opening(version, request)
-        turn = None
-        if conversation_id:
-            with waiting_for("turn"):
-                turn = await self._runs.turns.acquire(conversation_id, not request.conversation_id)
-        async with AsyncExitStack() as counting:
+        request = request if request.trigger else await self._checked(version, request)
+        run_id, user, parent_id = request.run_id or new_id(), request.user, request.parent_id
+        conversation_id, conversation, turn = await self._take_turn(version, request)
+        async with AsyncExitStack() as seated:
             with released_on_error(turn):
-                if turn and request.conversation_id:
-                    conversation = await self._conversation(version, request)
                 # A child run is part of its parent's work, and that has been admitted.
-                if limits := None if request.parent_id else self.admission.limits_of(version):
-                    await counting.enter_async_context(self.admission.counting(version.app_id, limits))
-                here = bool(request.parent_id) or await self.admission.starts_here(version.app_id, limits)
-                header = Header(
-                    request.run_id or new_id(),
-                    version.app_id,
-                    version.id,
-                    request.user,
-                    conversation_id,
-                    time.time(),
-                    request.parent_id,
-                )
+                here = bool(parent_id) or await seated.enter_async_context(self.admission.seat(version, run_id))
+                header = Header(run_id, version.app_id, version.id, user, conversation_id, time.time(), parent_id)
                 run, begun = self.launch(Replay(header, version, self._runs.stores), request, conversation, turn)
             listen(run)
             if here:
@@ -190,24 +172,37 @@ class Starter:
             else:
                 run.apply(begun)
                 self._runs.spawn(self._runs.give_up([run]))
-            if limits:
-                with suppress(Refusal):  # Its listener hears of that.
-                    await run.settled()
         return run
 
-    async def _opening(self, version: Version, request: Request) -> tuple[str, Conversation]:
-        """The id of the run's conversation, and how that stands if it is new."""
-        if request.history is None or request.conversation_id:
-            return (request.conversation_id or new_id()) if version.program.is_chat else "", Conversation(0, {})
-        transcript = Transcript(Owner(version.app_id, request.user), request.inputs, request.history)
-        store, has_variables = self._runs.stores.conversations, bool(version.program.conversation_variables)
-        return transcript.id_for(request.query, request.files), await transcript.conversation(store, has_variables)
+    async def _checked(self, version: Version, request: Request) -> Request:
+        inputs = await self.check_inputs(version, version.program.start, request.user, request.inputs)
+        rules, owner = version.program.attachments, Owner(version.app_id, request.user)
+        with _refusing_bad_input("files_json"):
+            files = await self._attachments.for_message(rules, request.files, owner)
+            history = request.history and [
+                one._replace(files=await self._attachments.for_message(rules, [*one.files], owner))
+                for one in request.history
+            ]
+        return request._replace(inputs=inputs, files=files, history=history)
 
-    async def _conversation(self, version: Version, request: Request) -> Conversation:
-        found = await self._runs.stores.conversations.find(request.conversation_id, version.app_id, request.user)
-        if found is None:
-            raise not_found("Conversation Not Exists.")  # Dify's clients look for these words.
-        return found
+    async def _take_turn(self, version: Version, request: Request) -> tuple[str, Conversation, Place | None]:
+        """The id of the run's conversation, how that stands, and its turn."""
+        store, owner = self._runs.stores.conversations, Owner(version.app_id, request.user)
+        if request.history is not None and not request.conversation_id:
+            transcript = Transcript(owner, request.inputs, request.history)
+            conversation_id = transcript.id_for(request.query, request.files)
+            conversation = await transcript.conversation(store, bool(version.program.conversation_variables))
+        elif version.program.is_chat:
+            conversation_id, conversation = request.conversation_id or new_id(), Conversation(0, {})
+        else:
+            return "", Conversation(0, {}), None
+        with waiting_for("turn"):
+            turn = await self._runs.turns.acquire(conversation_id, not request.conversation_id)
+        with released_on_error(turn):
+            found = await store.find(conversation_id, *owner) if request.conversation_id else conversation
+            if found is None:
+                raise not_found("Conversation Not Exists.")  # Dify's clients look for these words.
+        return conversation_id, found, turn
 
 
 @contextmanager

@@ -25,6 +25,7 @@ class Turns:
 
     def __init__(self) -> None:
         self._locks = Locks()
+        self._kept: dict[str, Place] = {}
 
     async def acquire(self, line: str, new: bool = False) -> Place:
         """`new` says that nobody else knows of the line yet."""
@@ -32,9 +33,17 @@ class Turns:
         await lock.acquire()
         return Place(lock.release)
 
-    def of_running(self) -> Place | None:
-        """For a run that is found running, if that alone gives it its conversation's turn."""
-        return None
+    def keep(self, run_id: str, place: Place) -> None:
+        """For a run that was interrupted in its turn, until it is loaded again."""
+        self._kept[run_id] = place
+
+    def reclaim(self, run_id: str) -> Place | None:
+        """For a run that is found running."""
+        return self._kept.pop(run_id, None)
+
+    def forfeit(self, run_id: str) -> None:
+        if place := self._kept.pop(run_id, None):
+            place.release()
 
 
 @contextmanager

@@ -10,7 +10,8 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, Protocol
 
-from sqlalchemy import Connection, Table, bindparam, delete, insert, update
+from grpc import StatusCode
+from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from tailrace_engine.store.schema import SUMMARY, conversations, forms, inbox, journal, messages, places, runs
@@ -37,17 +38,18 @@ class Writer(Protocol):
         """What was last taken comes too late: another engine has written in its place."""
 
     def broke(self) -> None:
-        """It could not even be taken."""
+        """One of its own methods has raised."""
 
 
-class _PlaceLost(Exception):
-    pass
+class _TooLate(Exception):
+    """A run has lost its place in a line, or has been deleted."""
 
 
 class Committer:
     def __init__(self, database: Database, owner: str = "") -> None:
         self.forms_changed = asyncio.Event()
         self._database = database
+        self._in_cluster = bool(owner)
         self._statements = {
             runs: database.upsert(runs, *_OF_RUNS, *SUMMARY).values(owner=owner),
             inbox: update(inbox).where(inbox.c.id == bindparam("letter")),
@@ -101,34 +103,43 @@ class Committer:
         try:
             if rows:
                 await self._database.write(partial(self._store, rows))
-        except (IntegrityError, _PlaceLost):
-            return await self._single_out(taken)
         except Exception as error:
-            log.error("The journal of %d runs cannot be stored: %s", len(taken), getattr(error, "orig", error))
-            for writer, _ in taken:
-                writer.lost(error if isinstance(error, Refusal) else internal())
-            return None
+            return await self._fail(taken, error)
         for writer, _ in taken:
-            writer.committed()
+            try:
+                writer.committed()
+            except Exception:  # Or the others would never hear of their commit.
+                log.exception("A run's events cannot be delivered")
+                writer.broke()
         if forms in rows:
             self.forms_changed.set()
         return None
 
-    async def _single_out(self, taken: list[tuple[Writer, Rows]]) -> None:
-        """A stale write drops its own run, and none that shared its transaction."""
-        if len(taken) == 1:
-            taken[0][0].fenced()
-        else:
+    async def _fail(self, taken: list[tuple[Writer, Rows]], error: Exception) -> None:
+        """A write that is stale, or cannot be stored, drops its own run and none that shared its transaction."""
+        refusal = error if isinstance(error, Refusal) else internal()
+        if len(taken) > 1 and refusal.code is not StatusCode.UNAVAILABLE:
             await self._commit(taken[: len(taken) // 2])
             await self._commit(taken[len(taken) // 2 :])
+        elif isinstance(error, IntegrityError | _TooLate):
+            taken[0][0].fenced()
+        else:
+            log.error("The journal of %d runs cannot be stored: %s", len(taken), getattr(error, "orig", error))
+            for writer, _ in taken:
+                writer.lost(refusal)
 
     def _store(self, rows: Rows, connection: Connection) -> None:
+        among = self._database.among
         # The journal goes first and in one order, so that engines that write the same runs cannot deadlock.
         connection.execute(self._statements[journal], sorted(rows[journal], key=itemgetter("run_id")))
+        # A run that another engine has finished and deleted has no journal left to refuse a stale write.
+        begun = [row["run_id"] for row in rows[journal] if row["sequence"]] if self._in_cluster else []
+        if begun and connection.scalar(select(func.count()).where(among(runs.c.id, begun))) != len(begun):
+            raise _TooLate
         for table, values in rows.items():
             if table is places:  # A run that has its conversation's turn no longer needs its place in the line.
-                used = delete(places).where(places.c.id.in_([place["id"] for place in values]))
+                used = delete(places).where(among(places.c.id, [place["id"] for place in values]))
                 if connection.execute(used).rowcount < len(values):
-                    raise _PlaceLost
+                    raise _TooLate
             elif table is not journal:
                 connection.execute(self._statements[table], values)

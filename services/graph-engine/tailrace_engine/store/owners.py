@@ -7,7 +7,6 @@ from collections.abc import Collection
 from sqlalchemy import select, update
 
 from tailrace_engine.store.schema import IS_RUNNABLE, runs
-from tailrace_rpc.ids import first_id_at
 from tailrace_store import Database
 
 NOBODY = ""
@@ -20,18 +19,18 @@ class OwnerStore:
 
     async def take(self, run_ids: Collection[str], former: str = NOBODY) -> set[str]:
         """Those that are this engine's now, as they had work to do, and were the former owner's or its own."""
-        free = runs.c.id.in_(run_ids), IS_RUNNABLE, runs.c.owner.in_([former, self._id])
+        free = self._database.among(runs.c.id, run_ids), IS_RUNNABLE, runs.c.owner.in_([former, self._id])
         statement = update(runs).where(*free).values(owner=self._id).returning(runs.c.id)
         return await self._database.write(lambda connection: set(connection.scalars(statement)))
 
     async def give_up(self, run_ids: Collection[str]) -> None:
-        own = runs.c.id.in_(run_ids), runs.c.owner == self._id
+        own = self._database.among(runs.c.id, run_ids), runs.c.owner == self._id
         await self._database.execute(update(runs).where(*own).values(owner=NOBODY, crashes=0))
 
-    async def taken_away(self, run_ids: Collection[str]) -> list[str]:
-        query = select(runs.c.id).where(runs.c.id.in_(run_ids), runs.c.owner != self._id)
-        return [row.id for row in await self._database.read(query)]
+    async def kept(self, run_ids: Collection[str]) -> set[str]:
+        query = select(runs.c.id).where(self._database.among(runs.c.id, run_ids), runs.c.owner == self._id)
+        return {row.id for row in await self._database.read(query)}
 
     async def runnable(self, begun_before: float) -> list[str]:
-        query = select(runs.c.id).where(IS_RUNNABLE, runs.c.id < first_id_at(begun_before))
+        query = select(runs.c.id).where(IS_RUNNABLE, runs.c.created_at < begun_before)
         return [row.id for row in await self._database.read(query)]

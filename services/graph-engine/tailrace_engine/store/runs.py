@@ -9,12 +9,14 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from tailrace.usage import Usage
 from tailrace_engine.store.expenses import day_of
-from tailrace_engine.store.schema import IS_CHILD, IS_RUNNABLE, expenses, forms, journal, runs
+from tailrace_engine.store.schema import IS_CHILD, IS_OPEN, IS_RUNNABLE, expenses, forms, journal, runs
 from tailrace_rpc.ids import first_id_at
 from tailrace_store import Database
 
 _NANO = 10**9
 _AT_ONCE = 500
+# A provider may report any usage. This much fits its column, and so does the sum of many.
+_MOST_COUNTED = 10**15
 
 
 class Header(NamedTuple):
@@ -60,8 +62,8 @@ def run_row(
         "status": status,
         "finished_at": finished_at,
         "steps": steps,
-        "tokens": usage.tokens,
-        "nanodollars": round(usage.price * _NANO),
+        "tokens": min(usage.tokens, _MOST_COUNTED),
+        "nanodollars": min(round(usage.price * _NANO), _MOST_COUNTED),
         "crashes": 0,
         "request_key": key and key.name,
         "request_content": key and key.content,
@@ -88,6 +90,10 @@ class RunStore:
         return bool(
             await self._database.read(select(runs.c.id).where(runs.c.id == run_id, runs.c.finished_at.is_not(None)))
         )
+
+    async def is_unfinished(self, run_id: str) -> bool:
+        """A run that is not stored is neither."""
+        return bool(await self._database.read(select(runs.c.id).filter_by(id=run_id, finished_at=None)))
 
     async def newest(self, app_id: str, statuses: list[str], before: str, most: int) -> list[Summary]:
         query = self._headers.add_columns(*runs.c["status", "steps", "tokens"]).order_by(runs.c.id.desc()).limit(most)
@@ -126,6 +132,8 @@ class RunStore:
             await self._update(run_ids[start : start + _AT_ONCE], crashes=crashes)
 
     async def mark_failed(self, run_id: str, at: float) -> None:
+        """Its journal stays unfinished, so nothing may be left that would load it."""
+        await self._database.execute(update(forms).where(forms.c.run_id == run_id, IS_OPEN).values(state="expired"))
         await self._update([run_id], status="failed", finished_at=at)
 
     async def batches(self, run_id: str, start: int, most: int) -> list[bytes]:
