@@ -54,7 +54,12 @@ class Dialect:
         translated: list[Json] = []
         for event in events:
             kind = event.WhichOneof("kind") or ""
-            if kind in _TRANSLATORS:
+            if kind == "text_chunk":
+                translated += self._text([(event.id, event.text_chunk.text)], event.text_chunk.selector[:])
+            elif kind == "text_chunks":
+                chunks = event.text_chunks
+                translated += self._text(zip(chunks.ids[:], chunks.texts[:], strict=True), chunks.selector[:])
+            elif kind in _TRANSLATORS:
                 parts = _TRANSLATORS[kind](self, getattr(event, kind))
                 if not self._has_graph:
                     parts = [part for part in parts if part[0].startswith(_WITHOUT_GRAPH)]
@@ -220,12 +225,13 @@ class Dialect:
             return [("iteration_next", {"data": data})]
         return [("loop_next", {"data": data | {"pre_loop_output": {}}})] if started.round else []
 
-    def _text_chunk(self, chunk: pb.TextChunk) -> list[tuple[str, Json]]:
-        if self._is_agent:
-            return [("agent_message", {"id": self._id, "answer": chunk.text})]
-        if self._is_chat:
-            return [("message", {"id": self._id, "answer": chunk.text, "from_variable_selector": chunk.selector[:]})]
-        return [("text_chunk", {"data": {"text": chunk.text, "from_variable_selector": chunk.selector[:]}})]
+    def _text(self, chunks: Iterable[tuple[str, str]], selector: list[str]) -> list[Json]:
+        name = "agent_message" if self._is_agent else "message" if self._is_chat else "text_chunk"
+        head, origin = {"event": name, "event_id": "", **self._envelope}, {"from_variable_selector": selector}
+        if not self._is_chat:
+            return [dict(head, event_id=id, data={"text": text, **origin}) for id, text in chunks]
+        head |= {"id": self._id, "answer": "", **({} if self._is_agent else origin)}
+        return [dict(head, event_id=id, answer=text) for id, text in chunks]
 
     def _text_replaced(self, replaced: pb.TextReplaced) -> list[tuple[str, Json]]:
         if self._is_chat:
@@ -265,7 +271,6 @@ _TRANSLATORS: dict[str, Callable[[Dialect, Any], list[tuple[str, Json]]]] = {
     "node_retried": Dialect._node_retried,
     "rounds_opened": Dialect._rounds_opened,
     "round_started": Dialect._round_started,
-    "text_chunk": Dialect._text_chunk,
     "text_replaced": Dialect._text_replaced,
     "reasoning_chunk": Dialect._reasoning_chunk,
     "agent_logged": Dialect._agent_logged,

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from codecs import BOM_UTF8
+
+_DATA = b"data: "
+# What nearly every read holds: whole events, each one line with one JSON object.
+_PLAIN_EVENTS = re.compile(rb"(?:data: \{[^\r\n]*+(?<=\})\n\n)++")
 
 
 class EventParser:
@@ -18,6 +23,9 @@ class EventParser:
         self._unfinished.append(received)
         if b"\n" not in received and b"\r" not in received:
             return []
+        if len(self._unfinished) == 1 and not (self._data or self._is_error) and _PLAIN_EVENTS.fullmatch(received):
+            self._unfinished.clear()
+            return received[len(_DATA) : -2].split(b"\n\n" + _DATA)
         lines = b"".join(self._unfinished).splitlines(keepends=True)
         self._unfinished = [] if lines[-1].endswith(b"\n") else [lines.pop()]  # A CR may be half of a CRLF.
         events = []

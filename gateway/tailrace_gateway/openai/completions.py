@@ -77,6 +77,8 @@ class Completion:
                 yield self._delta({"reasoning_content": event.reasoning_chunk.text})
             elif event.HasField("text_chunk") and self._is_answer(event.text_chunk):
                 yield from self._more(event.text_chunk.text)
+            elif event.HasField("text_chunks") and self._is_answer(event.text_chunks):
+                yield from (frame for text in event.text_chunks.texts for frame in self._more(text))
             elif event.HasField("text_replaced") and (self._sent or not self._is_workflow):
                 if is_last(events[-1]):
                     outputs_of(self._run, events[-1])  # A failure is the better reason.
@@ -89,7 +91,7 @@ class Completion:
                     yield self._chunk(choices=[], usage=_usage(event))
                 yield b"data: [DONE]\n\n"
 
-    def _is_answer(self, chunk: pb.TextChunk) -> bool:
+    def _is_answer(self, chunk: pb.TextChunk | pb.TextChunks) -> bool:
         return self._streams and (not self._is_workflow or chunk.selector[1:] == ["text"])
 
     def _replace(self, replaced: pb.TextReplaced) -> Iterator[bytes]:

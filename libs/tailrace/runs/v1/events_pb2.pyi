@@ -178,6 +178,7 @@ class Event(_message.Message):
     RUN_PAUSED_FIELD_NUMBER: _builtins.int
     RUN_RESUMED_FIELD_NUMBER: _builtins.int
     AGENT_LOGGED_FIELD_NUMBER: _builtins.int
+    TEXT_CHUNKS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Opaque and never reused within the run. Pass it as FollowRunRequest.after to resume."""
     @_builtins.property
@@ -214,6 +215,8 @@ class Event(_message.Message):
     def run_resumed(self) -> Global___RunResumed: ...
     @_builtins.property
     def agent_logged(self) -> Global___AgentLogged: ...
+    @_builtins.property
+    def text_chunks(self) -> Global___TextChunks: ...
     def __init__(
         self,
         *,
@@ -235,12 +238,13 @@ class Event(_message.Message):
         run_paused: Global___RunPaused | None = ...,
         run_resumed: Global___RunResumed | None = ...,
         agent_logged: Global___AgentLogged | None = ...,
+        text_chunks: Global___TextChunks | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent_logged", b"agent_logged", "form_filled", b"form_filled", "form_requested", b"form_requested", "form_timed_out", b"form_timed_out", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_paused", b"run_paused", "run_resumed", b"run_resumed", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_replaced", b"text_replaced"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent_logged", b"agent_logged", "form_filled", b"form_filled", "form_requested", b"form_requested", "form_timed_out", b"form_timed_out", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_paused", b"run_paused", "run_resumed", b"run_resumed", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_chunks", b"text_chunks", "text_replaced", b"text_replaced"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_logged", b"agent_logged", "form_filled", b"form_filled", "form_requested", b"form_requested", "form_timed_out", b"form_timed_out", "id", b"id", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_paused", b"run_paused", "run_resumed", b"run_resumed", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_replaced", b"text_replaced"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_logged", b"agent_logged", "form_filled", b"form_filled", "form_requested", b"form_requested", "form_timed_out", b"form_timed_out", "id", b"id", "kind", b"kind", "node_finished", b"node_finished", "node_retried", b"node_retried", "node_skipped", b"node_skipped", "node_started", b"node_started", "reasoning_chunk", b"reasoning_chunk", "round_started", b"round_started", "rounds_opened", b"rounds_opened", "run_finished", b"run_finished", "run_paused", b"run_paused", "run_resumed", b"run_resumed", "run_started", b"run_started", "text_chunk", b"text_chunk", "text_chunks", b"text_chunks", "text_replaced", b"text_replaced"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["run_started", "run_finished", "node_started", "node_finished", "node_retried", "node_skipped", "text_chunk", "text_replaced", "reasoning_chunk", "form_filled", "form_timed_out", "rounds_opened", "round_started", "form_requested", "run_paused", "run_resumed", "agent_logged"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["run_started", "run_finished", "node_started", "node_finished", "node_retried", "node_skipped", "text_chunk", "text_replaced", "reasoning_chunk", "form_filled", "form_timed_out", "rounds_opened", "round_started", "form_requested", "run_paused", "run_resumed", "agent_logged", "text_chunks"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -647,6 +651,38 @@ class TextChunk(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TextChunk: _TypeAlias = TextChunk  # noqa: Y015
+
+@_typing.final
+class TextChunks(_message.Message):
+    """Several TextChunk events in a row, from one variable. Only the gateway's relay carries it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    TEXTS_FIELD_NUMBER: _builtins.int
+    SELECTOR_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One for each text. The last is also the id of this event."""
+
+    @_builtins.property
+    def texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def selector(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        texts: _abc.Iterable[_builtins.str] | None = ...,
+        selector: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "selector", b"selector", "texts", b"texts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TextChunks: _TypeAlias = TextChunks  # noqa: Y015
 
 @_typing.final
 class TextReplaced(_message.Message):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -90,6 +91,22 @@ def fill_form(form: Form, message: pb.Form) -> None:
     set_time(message.expire_time, form.expires_at)
 
 
+class _TextChunks(events.Event):
+    ids: list[str]
+    texts: list[str]
+    selector: tuple[str, ...]
+
+
+def _joined(numbered: Iterable[tuple[int, Any]], epoch: int) -> Iterator[tuple[int, events.Event]]:
+    for selector, group in groupby(numbered, lambda pair: type(pair[1]) is events.TextChunk and pair[1].selector):
+        if selector:
+            positions, chunks = zip(*group, strict=True)
+            ids, texts = [f"{epoch}-{position}" for position in positions], [chunk.text for chunk in chunks]
+            yield positions[-1], _TextChunks(ids, texts, selector)
+        else:
+            yield from group
+
+
 class Encoder(Generic[Response]):
     """Serves one call."""
 
@@ -111,11 +128,10 @@ class Encoder(Generic[Response]):
             fill_run(self._header, self._program.mode, response.run)
         return response
 
-    def responses(self, page: Page) -> Iterator[Response]:
-        response = None
-        epoch, position = page.before
-        for event in page.events:
-            position += 1
+    def responses(self, page: Page, join_chunks: bool = False) -> Iterator[Response]:
+        response, epoch = None, page.before.epoch
+        numbered = enumerate(page.events, page.before.position + 1)
+        for position, event in _joined(numbered, epoch) if join_chunks else numbered:
             if self._result_only and type(event) not in RESULTS:
                 continue
             if self.omits and self.omits(event, Cursor(epoch, position)):
@@ -202,6 +218,13 @@ class Encoder(Generic[Response]):
         chunk.text = event.text
         chunk.selector.extend(event.selector)
         self._bytes += len(event.text)
+
+    def _text_chunks(self, event: _TextChunks, message: pb.Event) -> None:
+        chunks = message.text_chunks
+        chunks.ids.extend(event.ids)
+        chunks.texts.extend(event.texts)
+        chunks.selector.extend(event.selector)
+        self._bytes += sum(map(len, event.texts))
 
     def _text_replaced(self, event: events.TextReplaced, message: pb.Event) -> None:
         message.text_replaced.SetInParent()
@@ -292,6 +315,7 @@ _FILLERS: dict[type[events.Event], Callable[[Encoder[Any], Any, pb.Event], None]
     events.RoundsOpened: Encoder._rounds_opened,
     events.RoundStarted: Encoder._round_started,
     events.TextChunk: Encoder._text_chunk,
+    _TextChunks: Encoder._text_chunks,
     events.TextReplaced: Encoder._text_replaced,
     events.ReasoningChunk: Encoder._reasoning_chunk,
     events.AgentLogged: Encoder._agent_logged,

@@ -129,9 +129,10 @@ class _Subscription:
     def deliver(self, page: Page) -> None:
         outbox, last = self._outbox, type(page.events[-1])
         is_over = last is RunFinished or last is RunPaused
-        begins_text = not self._is_speaking and not _CHUNKS.isdisjoint(map(type, page.events))
+        has_text = self._streams and not _CHUNKS.isdisjoint(map(type, page.events))
+        begins_text = has_text and not self._is_speaking
         may_wait, self._is_speaking = self._streams and not (is_over or begins_text), last in _CHUNKS
-        for response in self._encoder.responses(page):
+        for response in self._encoder.responses(page, join_chunks=has_text and len(page.events) > 1):
             if outbox.bytes > _BACKLOG_BYTES:
                 return outbox.refer(self._call_id, self._run_id)
             outbox.add(self._call_id, may_wait).response = serialized = response.SerializeToString()
