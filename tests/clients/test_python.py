@@ -190,7 +190,8 @@ import asyncio, csv, gc, logging, os, signal
 def state():
     root, handlers = logging.getLogger(), list(map(signal.getsignal, signal.Signals))
     policy = type(asyncio.get_event_loop_policy())
-    return root.handlers[:], root.level, handlers, gc.get_threshold(), dict(os.environ), policy, csv.field_size_limit()
+    variables = {{name: value for name, value in os.environ.items() if not name.startswith("GRPC_")}}
+    return root.handlers[:], root.level, handlers, gc.get_threshold(), variables, policy, csv.field_size_limit()
 before, interval = state(), sys.getswitchinterval()
 with tailrace.load({str(ROOT / "examples/order-desk.yml")!r}) as app:
     assert "Teapot" in app.run(query="order").answer

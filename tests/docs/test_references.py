@@ -25,7 +25,7 @@ OTHER_NAMES = {
     "sandbox.packages",
 }
 OTHER_VARIABLES = {"CONFIG", "URL", "API_KEY", "GRPC", "WATCH", "TEST_APPS"}
-UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "hours": 3600, "days": 86400}
+UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "hour": 3600, "hours": 3600, "days": 86400}
 
 
 def fields_of(model, prefix=""):

@@ -78,7 +78,7 @@ def test_the_metrics_port_of_a_whole_server_has_costs_and_the_supervisor_logs_js
     for name in "tailrace_run_cost_total", "tailrace_model_cost_total":
         assert total(scraped, name) == pytest.approx(0.002)
     lines = list(map(json.loads, server.log.read_text().splitlines()))
-    assert [line["level"] for line in lines if line["service"] == "tailrace"] == ["warning"]
+    assert [line["service"] for line in lines if line["level"] == "warning"] == ["tailrace"]
 
 
 def test_an_engine_apart_is_scraped_by_itself(tmp_path):

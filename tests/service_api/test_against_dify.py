@@ -84,7 +84,7 @@ def exchanges(server, model_server):
     call("POST", f"/chat-messages/{said['task_id']}/stop")
     call("POST", f"{conversation}/name", name="Tea")
     call("DELETE", conversation)
-    model_server.script(*[lambda exchange: exchange.reply(200, {"text": "heard"})] * 2)
+    model_server.script(lambda asked: asked.reply(200, {"text": "heard"}), lambda asked: asked.reply(200, b"ID3 sound"))
     kept("chatflow", front.upload("/audio-to-text", "a.wav", b"a", "audio/wav"))
     call("POST", "/text-to-audio", text="Hi")
 

@@ -157,7 +157,8 @@ def test_a_call_has_a_span_that_holds_no_argument(serve):
     exports = []
 
     def receive(exchange):
-        exports.append(ExportTraceServiceRequest.FromString(exchange.body))
+        if exchange.path == "/v1/traces":
+            exports.append(ExportTraceServiceRequest.FromString(exchange.body))
         exchange.reply(200)
 
     with Web(receive) as collector:
