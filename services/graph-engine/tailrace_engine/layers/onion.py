@@ -35,6 +35,11 @@ class Onion:
                 log.exception("A layer failed in run %s", self._run.id)
                 self._run.fail(f"A layer failed: {type(error).__name__}: {error}")
 
+    def close(self) -> None:
+        """The layers hold the run, and it holds them. Left so, its values would stay until a collection."""
+        self.before_run = self.before_node = self.on_event = self.on_usage = self.after_node = self.after_run = []
+        del self._run
+
 
 def _hooks(layers: list[Layer], name: str) -> list[Hook]:
     return [getattr(layer, name) for layer in layers if getattr(type(layer), name) is not getattr(Layer, name)]

@@ -210,6 +210,7 @@ class LiveRun:
             return
         self.gone, self._refusal = True, refusal
         self.interrupt()
+        self._runner = None  # With no cycle left, the run's values are freed at once.
         self.feed.close(refusal)
         _wake([*self._under_way.waiting, *self._waiting])
         if self.advanced:

@@ -276,6 +276,7 @@ class Runner:
             if job is not None:
                 self._cancel(job)
         self._contexts[None].run(self._layers.call, self._layers.after_run, result)
+        self._layers.close()
 
 
 def _form_token() -> str:
