@@ -86,7 +86,7 @@ class Assembly:
             if payload == DONE:
                 self._done = True
             elif payload:
-                self._add_chunk(_decode(payload), deltas)
+                self._add_chunk(payload, deltas)
         if deltas and self.first_token_at is None:
             self.first_token_at = time.monotonic()
         return deltas
@@ -106,7 +106,12 @@ class Assembly:
         usage = Usage(sent, received, *prices, now - started_at, (self.first_token_at or now) - started_at)
         return Reply(text, reasoning, self._calls, self._finish_reason or "stop", usage)
 
-    def _add_chunk(self, chunk: _Chunk, deltas: list[Delta]) -> None:
+    def _add_chunk(self, payload: bytes, deltas: list[Delta]) -> None:
+        try:
+            chunk = _chunks.decode(payload)
+        except (ValueError, RecursionError):
+            start = payload[:200].decode(errors="replace")
+            raise ModelError(f"The model sent something other than a chat completion: {start!r}") from None
         if chunk.error or (chunk.message and not chunk.choices and not chunk.usage):
             raise reported(chunk.error or {"message": chunk.message, "code": chunk.code})
         if chunk.usage:
@@ -137,11 +142,3 @@ class Assembly:
         if piece.function:
             call.name = piece.function.name or call.name
             call.arguments += piece.function.arguments or ""
-
-
-def _decode(payload: bytes) -> _Chunk:
-    try:
-        return _chunks.decode(payload)
-    except (ValueError, RecursionError):
-        start = payload[:200].decode(errors="replace")
-        raise ModelError(f"The model sent something other than a chat completion: {start!r}") from None

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from codecs import BOM_UTF8
 
 _DATA = b"data: "
-# What nearly every read holds: whole events, each one line with one JSON object.
-_PLAIN_EVENTS = re.compile(rb"(?:data: \{[^\r\n]*+(?<=\})\n\n)++")
 
 
 class EventParser:
@@ -23,9 +20,9 @@ class EventParser:
         self._unfinished.append(received)
         if b"\n" not in received and b"\r" not in received:
             return []
-        if len(self._unfinished) == 1 and not (self._data or self._is_error) and _PLAIN_EVENTS.fullmatch(received):
+        if len(self._unfinished) == 1 and not (self._data or self._is_error) and (events := _plain_events(received)):
             self._unfinished.clear()
-            return received[len(_DATA) : -2].split(b"\n\n" + _DATA)
+            return events
         lines = b"".join(self._unfinished).splitlines(keepends=True)
         self._unfinished = [] if lines[-1].endswith(b"\n") else [lines.pop()]  # A CR may be half of a CRLF.
         events = []
@@ -46,3 +43,11 @@ class EventParser:
     def finish(self) -> list[bytes]:
         """Some servers leave out the blank line after their last event."""
         return self.feed(b"\n\n")
+
+
+def _plain_events(received: bytes) -> list[bytes]:
+    """Nearly every read holds only whole events of one line each. Any other gives none."""
+    if not (received.startswith(_DATA) and received.endswith(b"\n\n")) or b"\r" in received:
+        return []
+    events = received[len(_DATA) : -2].split(b"\n\n" + _DATA)
+    return list(filter(None, map(bytes.strip, events))) if received.count(b"\n") == 2 * len(events) else []

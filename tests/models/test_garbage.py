@@ -18,6 +18,7 @@ from tailrace_models.repair import repaired
 from tailrace_models.sse import EventParser
 from tailrace_models.structured import json_in
 
+DELTA = '{"choices":[{"delta":{"content":"a"}}]}'
 JSON = [*"{}[]\"':,\\\n (1-", "a", '"a"', "null", "NaN", "1e999", "```", "//", "/*", "\\ud83d"]
 
 
@@ -55,7 +56,9 @@ def test_a_body_is_json_or_is_refused(template, value):
         json.loads(JsonTemplate(template).encoded(Scope({"a": {"b": value}})), parse_constant=pytest.fail)
 
 
-@given(made_of("data:", "event:", "error", ":", *"\r\n\n", "[DONE]", "{}", '{"choices":[{"delta":{"content":"a"}}]}'))
+@given(made_of("data:", "data: ", "event:", "error", *": \r\n", "\n\n", "[DONE]", "{}", DELTA))
+@example("data: {}\n\ndata:  \n\ndata: [DONE] \n\n")
+@example("data: {}\ndata: {}\n\n")
 def test_any_stream_is_a_reply_or_a_failure_however_it_is_cut(stream):
     whole, bytewise, assembly = EventParser(), EventParser(), Assembly()
     events = whole.feed(stream.encode()) + whole.finish()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -97,14 +98,18 @@ class _TextChunks(events.Event):
     selector: tuple[str, ...]
 
 
-def _joined(numbered: Iterable[tuple[int, Any]], epoch: int) -> Iterator[tuple[int, events.Event]]:
-    for selector, group in groupby(numbered, lambda pair: type(pair[1]) is events.TextChunk and pair[1].selector):
-        if selector:
-            positions, chunks = zip(*group, strict=True)
-            ids, texts = [f"{epoch}-{position}" for position in positions], [chunk.text for chunk in chunks]
-            yield positions[-1], _TextChunks(ids, texts, selector)
-        else:
-            yield from group
+def _joined(page: Page) -> Iterator[tuple[int, events.Event]]:
+    """Each event with its position, and each row of chunks as one event, at the position of its last."""
+    position, epoch = page.before.position, f"{page.before.epoch}-"
+    for kind, alike in groupby(page.events, type):
+        if kind is not events.TextChunk:
+            for event in alike:
+                yield (position := position + 1), event
+            continue
+        for selector, chunks in groupby(alike, attrgetter("selector")):
+            texts = list(map(attrgetter("text"), chunks))
+            ids = [epoch + number for number in map(str, range(position + 1, position + 1 + len(texts)))]
+            yield (position := position + len(texts)), _TextChunks(ids, texts, selector)
 
 
 class Encoder(Generic[Response]):
@@ -130,8 +135,7 @@ class Encoder(Generic[Response]):
 
     def responses(self, page: Page, join_chunks: bool = False) -> Iterator[Response]:
         response, epoch = None, page.before.epoch
-        numbered = enumerate(page.events, page.before.position + 1)
-        for position, event in _joined(numbered, epoch) if join_chunks else numbered:
+        for position, event in _joined(page) if join_chunks else enumerate(page.events, page.before.position + 1):
             if self._result_only and type(event) not in RESULTS:
                 continue
             if self.omits and self.omits(event, Cursor(epoch, position)):

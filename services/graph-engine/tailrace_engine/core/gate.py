@@ -194,25 +194,25 @@ class AnswerGate:
         while pending.position < len(pending.parts):
             part = pending.parts[pending.position]
             if isinstance(part, str):
-                self._say(part, (pending.step.id, "answer"))
+                self._say([part], (pending.step.id, "answer"))
             else:
                 chunks = watch.chunks.get(part.selector[0], []) if part.streams else []
-                for text in chunks[self._head_chunks :]:
-                    self._say(text, part.selector)
+                self._say(chunks[self._head_chunks :], part.selector)
                 self._head_chunks = len(chunks)
                 if not part.awaits <= watch.settled:
                     return watch.closed
                 value = pending.values[part] if part in pending.values else watch.frame.scope.get(part.selector)
                 self._files += files_in(value)
                 if rest := as_markdown(value)[sum(map(len, chunks)) :]:
-                    self._say(rest, part.selector)
+                    self._say([rest], part.selector)
                 self._head_chunks = 0
             pending.position += 1
         return True
 
-    def _say(self, text: str, selector: tuple[str, ...]) -> None:
-        self._sent.append(text)
-        self._emit(events.TextChunk(text, selector))
+    def _say(self, texts: list[str], selector: tuple[str, ...]) -> None:
+        self._sent += texts
+        for text in texts:
+            self._emit(events.TextChunk(text, selector))
 
     def _discard_chunks(self, watch: _Watch, node_id: str) -> None:
         """Forget what an attempt streamed, and take back any of it that was sent."""
