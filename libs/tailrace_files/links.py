@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hmac
-import re
 import time
 
 from tailrace_settings import Settings
@@ -19,16 +18,9 @@ class Links:
         expires = str(int(time.time() + self._seconds))
         return f"{self._base}/files/{file_id}/file-preview?expires={expires}&sign={self._sign(file_id, expires)}"
 
-    def renew(self, link: str) -> str:
-        """A new link in place of one that was made here, expired or not. Any other stays as it is."""
-        found = re.search(r"/files/([^/]+)/file-preview\?expires=(\d+)&sign=(\w+)$", link)
-        return self.to(found[1]) if found and self._is_signed(*found.groups()) else link
-
     def is_valid(self, file_id: str, expires: str, signature: str) -> bool:
-        return self._is_signed(file_id, expires, signature) and time.time() < int(expires)
-
-    def _is_signed(self, file_id: str, expires: str, signature: str) -> bool:
-        return hmac.compare_digest(signature.encode(), self._sign(file_id, expires).encode())
+        is_signed = hmac.compare_digest(signature.encode(), self._sign(file_id, expires).encode())
+        return is_signed and time.time() < int(expires)
 
     def _sign(self, file_id: str, expires: str) -> str:
         return hmac.digest(self._key, f"{file_id}|{expires}".encode(), "sha256").hex()

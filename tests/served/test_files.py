@@ -1,10 +1,12 @@
 import base64
+import json
 import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.support.apps import answer, app, chat, end, form, http, llm, start
+from tests.support.apps import answer, app, assigner, chat, end, form, http, llm, start, variable
+from tests.support.front import Front
 from tests.support.server import USER
 from tests.support.web import Web
 
@@ -145,3 +147,21 @@ def test_files_get_new_links_when_their_run_resumes_or_is_forked(server):
     for outputs in resumed, workflow.ending(fork["run_id"]).outputs:
         assert min(expiry(outputs["doc"]), expiry(outputs["got"][0])) > first
         assert outputs["fake"] == fake
+
+
+def test_a_conversation_renews_the_links_of_its_own_files_and_no_others(server):
+    keep = assigner(("conversation.mine", "over-write", ("start", "mine")))
+    nodes = start(mine="file", theirs="json_object"), keep, answer("{{#conversation.mine.url#}}")
+    talker = server.add(chat(*nodes, conversation_variables=[variable("mine", "object", {})]))
+    other = server.add(app(start(doc="file"), end(doc="start.doc")))
+    theirs = other.run(inputs={"doc": uploaded(other, "b.txt", b"b")}).outputs["doc"]
+    front, inputs = Front(talker), {"mine": uploaded(talker, "a.txt", b"a"), "theirs": theirs}
+    conversation, _ = front.say("hi", inputs=inputs)
+    time.sleep(1)  # Links expire at whole seconds.
+    (message,) = front.list("/messages", conversation_id=conversation)
+    (kept,) = front.list(f"/conversations/{conversation}/variables", "value")
+    for shown in message["inputs"], *front.list("/conversations", "inputs"):
+        assert shown["theirs"] == theirs
+        for url in shown["mine"]["url"], json.loads(kept)["url"]:
+            assert url != message["answer"]
+            assert server.http.get(url).content == b"a"

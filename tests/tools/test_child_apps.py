@@ -109,6 +109,23 @@ def test_a_child_pauses_its_parent_and_outlasts_a_crash(serve, model, name):
     assert len(children_of(server, run_id)) == 1
 
 
+@pytest.mark.parametrize("by_agent", [False, True])
+def test_an_answer_to_the_form_of_a_grandchild_sets_all_its_callers_going(server, model, name, by_agent):
+    asker = server.add(ASKER)
+    server.put_source(name, "app", app=asker.id)
+    server.put_source(f"{name}2", "app", calling(name))
+    asking = chat(start(), agent(tool(f"{name}2/ask", type="workflow")), answer("{{#agent.text#}}"))
+    parent = server.add(asking if by_agent else calling(f"{name}2"))
+    model.script(*([[calls("ask", {})], ["Ada"], ["Done"]] if by_agent else [["Ada"]]))
+    paused = parent.run(query="go") if by_agent else parent.run()
+    (child,) = children_of(server, paused.run_id)
+    (token,) = asker.follow(children_of(server, child["id"])[0]["id"]).tokens
+    asker.submit(token, note="gladly").raise_for_status()
+    assert parent.submit(paused.tokens[0], "no").json()["code"] == "human_input_form_submitted"
+    ending = parent.ending(paused.run_id)
+    assert "gladly" in str(model.prompts[-1] if by_agent else ending.outputs)
+
+
 def test_stopping_a_parent_stops_its_child_at_work_or_paused(server, model, name):
     server.put_source(name, "app", ASKER)
     parent, held = server.add(calling(name)), threading.Event()

@@ -14,6 +14,7 @@ from tailrace_engine.api.encoding import as_json_text, timestamp
 from tailrace_engine.api.naming import Namer
 from tailrace_engine.api.requests import check_id, check_limit, decode
 from tailrace_engine.api.visitors import Visitor, Visitors, no_conversation
+from tailrace_engine.core.links import relinked
 from tailrace_engine.core.masking import MASK
 from tailrace_engine.running.attachments import Attachments
 from tailrace_engine.running.erasing import Eraser
@@ -49,7 +50,7 @@ class ConversationServicer:
         found = await self._stores.headings.page(*visitor.owner, order, last, limit + 1)
         named = await self._namer.named(visitor, found[:limit])
         return pb.ListConversationsResponse(
-            conversations=[self._conversation(visitor, one) for one in named], has_more=len(found) > limit
+            conversations=await self._conversations(visitor, named), has_more=len(found) > limit
         )
 
     async def RenameConversation(
@@ -62,7 +63,8 @@ class ConversationServicer:
         name = await self._namer.generate(visitor, heading) if request.auto_generate else request.name.strip()
         heading = heading._replace(name=name, updated_at=time.time())
         await self._stores.headings.rename(heading.id, name, heading.updated_at, visitor.version.sealed)
-        return pb.RenameConversationResponse(conversation=self._conversation(visitor, heading))
+        (renamed,) = await self._conversations(visitor, [heading])
+        return pb.RenameConversationResponse(conversation=renamed)
 
     async def DeleteConversation(
         self, request: pb.DeleteConversationRequest, context: Context
@@ -82,6 +84,7 @@ class ConversationServicer:
             ids = ids[ids.index(last_id) + 1 :]
         ids = [id for id in ids if request.name in declared[id].name]
         values = visitor.version.program.variables_from(await self._stored(visitor, heading))
+        values = relinked(values, await self._files.new_links(visitor.owner, [values]))
         variables = [self._variable(visitor, heading, id, declared[id], values) for id in ids[:limit]]
         return pb.ListVariablesResponse(variables=variables, has_more=len(ids) > limit)
 
@@ -113,19 +116,22 @@ class ConversationServicer:
             return found.variables
         raise no_conversation()
 
-    def _conversation(self, visitor: Visitor, heading: Heading) -> pb.Conversation:
-        first = heading.first.details
-        return pb.Conversation(
-            id=heading.id,
-            name=visitor.masked(heading.name),
-            inputs_json=as_json_text(visitor.masked(self._files.relinked(first.inputs))),
-            introduction=visitor.masked(first.introduction),
-            create_time=timestamp(heading.created_at),
-            update_time=timestamp(heading.updated_at),
-        )
+    async def _conversations(self, visitor: Visitor, headings: list[Heading]) -> list[pb.Conversation]:
+        links = await self._files.new_links(visitor.owner, [heading.first.details.inputs for heading in headings])
+        return [
+            pb.Conversation(
+                id=heading.id,
+                name=visitor.masked(heading.name),
+                inputs_json=as_json_text(visitor.masked(relinked(heading.first.details.inputs, links))),
+                introduction=visitor.masked(heading.first.details.introduction),
+                create_time=timestamp(heading.created_at),
+                update_time=timestamp(heading.updated_at),
+            )
+            for heading in headings
+        ]
 
     def _variable(self, visitor: Visitor, heading: Heading, id: str, variable: Variable, values: Values) -> pb.Variable:
-        (value,) = self._files.relinked({variable.name: values[variable.name]}).values()
+        value = values[variable.name]
         return pb.Variable(
             id=id,
             name=variable.name,

@@ -5,11 +5,13 @@ from __future__ import annotations
 import time
 
 from tailrace.conversations.v1 import messages_pb2 as pb
+from tailrace.executions import Values
 from tailrace.runs.v1.events_pb2 import Node
 from tailrace_engine.api.encoding import as_json_text, fill_form, fill_log, fill_usage, timestamp
 from tailrace_engine.api.requests import check_id, check_limit, check_page, check_user
 from tailrace_engine.api.visitors import Visitor, Visitors
 from tailrace_engine.asides import Asides
+from tailrace_engine.core.links import Links, relinked
 from tailrace_engine.running.attachments import Attachments
 from tailrace_engine.store.feedback import Feedback
 from tailrace_engine.store.headings import Heading
@@ -41,7 +43,9 @@ class MessageServicer:
             if first is None:
                 raise not_found("First Message Not Exists.")
         found = await self._stores.messages.latest(heading.id, first.turn if first else None, limit + 1)
-        messages = [self._message(visitor, heading, one) for one in found[-limit:]]
+        held = [values for one in found[-limit:] for values in (one.details.inputs, _files_of(one))]
+        links = await self._files.new_links(visitor.owner, held)
+        messages = [self._message(visitor, heading, one, links) for one in found[-limit:]]
         return pb.ListMessagesResponse(messages=messages, has_more=len(found) > limit)
 
     async def SuggestQuestions(
@@ -95,15 +99,15 @@ class MessageServicer:
             ]
         )
 
-    def _message(self, visitor: Visitor, heading: Heading, stored: Message) -> pb.Message:
+    def _message(self, visitor: Visitor, heading: Heading, stored: Message, links: Links) -> pb.Message:
         content, details, answer = stored.content, stored.details, stored.content.answer
-        files = self._files.relinked({"query": list(content.files), "answer": details.files})
+        files = relinked(_files_of(stored), links)
         for old, new in zip(details.files, files["answer"], strict=True):
             answer = answer.replace(str(old.get("url")), str(new.get("url")))
         message = pb.Message(
             id=stored.id,
             conversation_id=heading.id,
-            inputs_json=as_json_text(visitor.masked(self._files.relinked(details.inputs))),
+            inputs_json=as_json_text(visitor.masked(relinked(details.inputs, links))),
             query=visitor.masked(content.query),
             answer=visitor.masked(answer),
             status="running" if details.status == "queued" else details.status,
@@ -121,6 +125,10 @@ class MessageServicer:
             logged.execution.id = derived_id(stored.id, round.execution)
             fill_log(round.log, round.started_at, logged)
         return message
+
+
+def _files_of(message: Message) -> Values:
+    return {"query": list(message.content.files), "answer": message.details.files}
 
 
 def _question(run_id: str, stored: Question) -> pb.Question:

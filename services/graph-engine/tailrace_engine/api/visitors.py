@@ -52,7 +52,7 @@ class Visitor:
         message_id = check_id("message_id", message_id)
         if self.version.program.mode == "completion":
             run = await self._stores.runs.find(message_id)
-            if run and (run.app_id, run.end_user) == self.owner:
+            if run and run.owner == self.owner:
                 return run
         elif place := await self._stores.messages.place(message_id, *self.owner):
             return place

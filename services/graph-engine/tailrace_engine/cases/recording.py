@@ -41,7 +41,7 @@ class Recorder:
             raise invalid("The run is still at work. Record it once it has ended or paused.")
         header, history = replay.header, await self._history(replay, draft.begun)
         case = await asyncio.to_thread(draft.case, [{"query": turn[0], "answer": turn[1]} for turn in history])
-        contents = await self._contents(draft, Owner(header.app_id, header.end_user))
+        contents = await self._contents(draft, header.owner)
 
         file = load_cases(case | {"contents": contents})
         play = Play(Nested(file), cast, CaseFiles(file.contents, {}))

@@ -1,4 +1,4 @@
-"""A run outlasts the links of its files, so it gets new ones when it resumes or is forked."""
+"""Runs and conversations outlast the links of their files, so they get new ones when they go on or are read."""
 
 from __future__ import annotations
 

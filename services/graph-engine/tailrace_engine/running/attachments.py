@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Iterable
 from typing import Any
 
 from tailrace.executions import Values
 from tailrace.files import File, files_in, is_file
 from tailrace_engine.core.behaviour import NodeError
+from tailrace_engine.core.links import Links
 from tailrace_engine.nodes.start import Input, InputError
+from tailrace_engine.running.relinking import new_links
 from tailrace_engine.tools import Tools
 from tailrace_files import FileError, Owner, Storage
 
@@ -53,14 +56,8 @@ class Attachments:
         except FileError as error:
             raise InputError(str(error)) from None
 
-    def relinked(self, variables: Values) -> Values:
-        """A conversation outlasts the links of the files in its variables."""
-        return {name: self._relinked(value) for name, value in variables.items()}
-
-    def _relinked(self, value: Any) -> Any:
-        if isinstance(value, list) and value and is_file(value[0]):
-            return list(map(self._relinked, value))
-        return value | {"url": self._storage.links.renew(str(value.get("url")))} if is_file(value) else value
+    async def new_links(self, owner: Owner, held: Iterable[Values]) -> Links:
+        return await new_links(self._storage, owner, held)
 
     async def _copy(self, file_id: str, giver: Owner, taker: Owner) -> File:
         file = await self._storage.find(file_id, *giver)

@@ -131,7 +131,7 @@ class Children:
 
     @patient
     async def _pass_on_answers(self, header: Header, call: Call) -> None:
-        owner, taker = Owner(*call.owner), Owner(header.app_id, header.end_user)
+        owner, taker = Owner(*call.owner), header.owner
         for note in [note for note in call.diary.notes if note.digest == header.id]:
             token, answer = note.position, msgspec.json.decode(note.result_json)
             if await self._is_open(token):
@@ -161,7 +161,7 @@ class Children:
         _count(ending, response)
         if ending.status in ("failed", "stopped"):
             raise invalid(f"The app's run {header.id} {ending.status}. {ending.error}".strip())
-        outputs = await self._files.handed_over(ending.outputs, Owner(header.app_id, header.end_user), owner)
+        outputs = await self._files.handed_over(ending.outputs, header.owner, owner)
         is_workflow = (await self._runs.version_of(header)).program.mode == "workflow"
         result = ToolResult(
             text=json.dumps(outputs, ensure_ascii=False) if is_workflow else outputs.get("answer", ""),

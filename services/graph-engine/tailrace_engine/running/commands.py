@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 from grpc import StatusCode
+from msgspec.structs import replace
 
 from tailrace.executions import Values
 from tailrace_engine.nodes import human_input
@@ -15,7 +16,7 @@ from tailrace_engine.running.runs import Runs
 from tailrace_engine.store.forms import FormRecord
 from tailrace_engine.store.runs import Header
 from tailrace_files import Owner
-from tailrace_rpc.refusals import Refusal, invalid, not_found
+from tailrace_rpc.refusals import Refusal, invalid, not_found, unavailable
 
 
 class Commands:
@@ -55,7 +56,7 @@ class Commands:
         except InputError as error:
             raise invalid(str(error), "invalid_form_data") from None
 
-        if not await self._runs.send(header, Submit(token, action, values, user, record.form.defaults)):
+        if not await self._answer(header, Submit(token, action, values, user, record.form.defaults)):
             await self.open_form(token, app_id)  # Another answer came first, and by now that is stored.
             raise not_found("There is no such form.")
 
@@ -67,3 +68,15 @@ class Commands:
 
     async def expire(self, token: str, run_id: str) -> None:
         await self._runs.send(await self._runs.find(run_id), Expire(token))
+
+    async def _answer(self, header: Header, answer: Submit) -> bool:
+        """A child's form is answered through its caller's copy, so that there is one answer and the caller goes on."""
+        if not header.parent_id:
+            return await self._runs.send(header, answer)
+        caller = await self._runs.replay(await self._runs.find(header.parent_id))
+        await caller.skip_to_end()
+        for token, job in caller.fold.scheduler.forms.items():
+            if job.diary and job.diary.question == (answer.token, header.id):
+                values = await self._attachments.handed_over(answer.values, header.owner, caller.header.owner)
+                return await self._answer(caller.header, replace(answer, token=token, values=values))
+        raise unavailable("The run that called this one is not waiting for the form just now. Try again.")

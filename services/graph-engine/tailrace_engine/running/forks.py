@@ -79,9 +79,8 @@ class Forks:
         header = Header(new_id(), version.app_id, version.id, request.user, conversation_id, time.time())
         with released_on_error(turn):
             state = Replay(header, version, self._runs.stores)
-            run, entry = self._starter.launch(
-                state, request, Conversation(number - 1, begun.conversation if number > 1 else {}), turn
-            )
+            variables = relinked(begun.conversation, precedents.links) if number > 1 else {}
+            run, entry = self._starter.launch(state, request, Conversation(number - 1, variables), turn)
         run.precedents = precedents
         run.work(entry)
         await run.settled()
@@ -96,7 +95,7 @@ class Forks:
         if in_place:
             turn = await turns.acquire(origin.conversation_id)
             with released_on_error(turn):
-                now = await conversations.find(origin.conversation_id, origin.app_id, origin.end_user)
+                now = await conversations.find(origin.conversation_id, *origin.owner)
                 # An earlier turn that was paused may have written since.
                 if now and now.variables == left and await conversations.is_last(origin, number):
                     return origin.conversation_id, turn

@@ -62,8 +62,8 @@ class Precedents:
 
         await origin.skip_to_end(watch)
         held = [outcome.outputs for _, outcome in self._outcomes.values()]
-        held += [begun.inputs, begun.system] if (begun := origin.fold.begun) else []
-        self.links = await new_links(storage, origin.header, held)
+        held += [begun.inputs, begun.system, begun.conversation] if (begun := origin.fold.begun) else []
+        self.links = await new_links(storage, origin.header.owner, held)
 
     def find(self, job: Job) -> Outcome | None:
         fingerprint, outcome = self._outcomes.get(job.key, ({}, None))

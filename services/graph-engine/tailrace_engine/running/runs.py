@@ -185,7 +185,7 @@ class Runs:
 
     async def _new_links(self, state: Replay, conversation: dict[str, Any]) -> dict[str, str]:
         held = [scope.all_of(owner) for scope in state.fold.scheduler.scopes() for owner in scope.owners]
-        return await new_links(self._surroundings.storage, state.header, [conversation, *held])
+        return await new_links(self._surroundings.storage, state.header.owner, [conversation, *held])
 
     async def _take_turn(self, run: LiveRun) -> dict[str, Any] | None:
         """The conversation's variables, if other turns may have changed them."""
@@ -195,7 +195,7 @@ class Runs:
         with waiting_for("turn"):
             turn = await self.turns.acquire(header.conversation_id)
         try:
-            conversation = await self.stores.conversations.find(header.conversation_id, header.app_id, header.end_user)
+            conversation = await self.stores.conversations.find(header.conversation_id, *header.owner)
             if run.gone or run.state.fold.scheduler.result or conversation is None:
                 return None
             run.turn = turn

@@ -16,6 +16,7 @@ from tailrace.executions import Values
 from tailrace_engine.catalog import Version
 from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.core.entries import Begun
+from tailrace_engine.core.links import relinked
 from tailrace_engine.layers.quota import Ledger
 from tailrace_engine.metrics import waiting_for
 from tailrace_engine.needs import Needs
@@ -119,7 +120,7 @@ class Starter:
             system |= {"conversation_id": header.conversation_id, "dialogue_count": conversation.turns + 1}
         else:
             system["timestamp"] = int(header.created_at)
-        variables = self._attachments.relinked(program.variables_from(conversation.variables))
+        variables = program.variables_from(conversation.variables)
         run = self._runs.add(state, request.key)
         run.turn = turn
         entry = request.trigger or program.start.id
@@ -202,7 +203,8 @@ class Starter:
             found = await store.find(conversation_id, *owner) if request.conversation_id else conversation
             if found is None:
                 raise not_found("Conversation Not Exists.")  # Dify's clients look for these words.
-        return conversation_id, found, turn
+            links = await self._attachments.new_links(owner, [found.variables])
+        return conversation_id, found._replace(variables=relinked(found.variables, links)), turn
 
 
 @contextmanager

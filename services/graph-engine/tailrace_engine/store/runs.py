@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, func, select, update
 from tailrace.usage import Usage
 from tailrace_engine.store.expenses import day_of
 from tailrace_engine.store.schema import IS_CHILD, IS_OPEN, IS_RUNNABLE, expenses, forms, journal, runs
+from tailrace_files import Owner
 from tailrace_rpc.ids import first_id_at
 from tailrace_store import Database
 
@@ -30,6 +31,10 @@ class Header(NamedTuple):
     created_at: float
     parent_id: str = ""
     """The run that called this one as a tool."""
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.app_id, self.end_user)
 
 
 class RequestKey(NamedTuple):
