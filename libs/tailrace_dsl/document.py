@@ -7,6 +7,7 @@ import json
 import math
 import re
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import yaml
@@ -28,6 +29,10 @@ def _mapping(node: yaml.Node) -> yaml.MappingNode:
 
 class _Loader(yaml.CSafeLoader):
     """Builds only what JSON can hold. Keys, dates and a bare `=` stay the text that they are."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.resolve = cache(self.resolve)  # type: ignore[assignment]  # The same few words come again and again.
 
     def construct_object_of_text_keys(self, node: yaml.MappingNode) -> dict[str, Any]:
         self.flatten_mapping(_mapping(node))
@@ -173,7 +178,7 @@ def _check_size(text: str) -> None:
     deepest: list[int] = [0]
     anchors: dict[str | None, tuple[int, int, int]] = {}
     for event in iter(_Loader(text).get_event, None):
-        if isinstance(event, yaml.ScalarEvent):
+        if type(event) is yaml.ScalarEvent:
             values, characters = values + 1, characters + len(event.value)
             if event.anchor is None and values <= MAX_VALUES:
                 continue

@@ -38,27 +38,27 @@ class Read(NamedTuple):
 
 
 def reads_of(node: Node) -> Iterator[Read]:
-    yield from _reads(node.data, (), {})
+    return _reads(node.data, (), "", {})
 
 
-def _reads(value: Any, location: Location, beside: Data) -> Iterator[Read]:
-    key = next((key for key in reversed(location) if isinstance(key, str)), "")
+def _reads(value: Any, location: Location, key: str, beside: Data) -> Iterator[Read]:
+    """`key` is the last name in the location."""
     if isinstance(value, str) and _is_selector(names := as_list(value), key, beside):
         value = tuple(names)
     if isinstance(value, str):
-        parts = split_references(value) if "{{#" in value else ()
-        yield from (Read(part, location, beside) for part in parts if not isinstance(part, str))
+        if "{{#" in value:
+            yield from (Read(part, location, beside) for part in split_references(value) if not isinstance(part, str))
     elif isinstance(value, tuple):  # Split already.
         yield from [Read(value, location, beside)] if len(value) > 1 else ()
     elif isinstance(value, dict):
         for name in _read_keys(value, key):
-            yield from _reads(value[name], (*location, name), value)
+            yield from _reads(value[name], (*location, name), name, value)
     elif isinstance(value, list):
         if _is_selector(value, key, beside):
             yield Read(tuple(map(str, value)), location, beside)
         else:
             for index, item in enumerate(value):
-                yield from _reads(item, (*location, index), beside)
+                yield from _reads(item, (*location, index), key, beside)
 
 
 def _read_keys(settings: Data, key: str) -> list[str]:
