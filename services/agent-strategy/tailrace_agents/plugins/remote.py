@@ -44,7 +44,10 @@ class Plugins:
             await write(stream, pb.RunStrategyRequest(start=start))
             yield stream
         except AioRpcError as error:
-            raise (CutOff if is_cut_off(error) else StrategyError)(_failed(error)) from None
+            if not is_cut_off(error):
+                raise StrategyError(_failed(error)) from None
+            await self.manifests()  # It answers once tool-execution is back, and no rerun is spent before that.
+            raise CutOff(_failed(error)) from None
         finally:
             stream.cancel()
 
