@@ -169,8 +169,8 @@ def _handler(endpoint: Endpoint, method: MethodDescriptor) -> Any:
         except Refusal as raised:
             refusal = raised
         except Exception as error:
-            if context.done() or isinstance(error, grpc.aio.InternalError):
-                return None  # The caller has gone, and the write to it failed.
+            if context.done() or (isinstance(error, grpc.aio.BaseError) and type(error) is not grpc.aio.UsageError):
+                return None  # The caller has gone or the server has stopped, and so a read or a write failed.
             log.exception("%s failed", method.full_name)
             refusal = internal()
         status = refusal.to_status()

@@ -6,7 +6,6 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 
-from grpc.aio import BaseError
 from opentelemetry.trace import SpanKind
 
 from tailrace.events import ReasoningChunk, RunFinished, RunPaused, TextChunk
@@ -48,8 +47,6 @@ class RelayServicer:
                     task.add_done_callback(tasks.discard)
                 for call_id in request.abandoned:
                     outbox.drop(call_id)
-        except BaseError:
-            pass  # The server has stopped between two requests.
         finally:
             for task in tasks:  # The gateway asks again for a run that has not begun.
                 task.cancel()
