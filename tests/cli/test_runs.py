@@ -30,7 +30,7 @@ def test_a_paused_run_prints_how_to_resume(tailrace, tmp_path):
     assert "must be one of" in tailrace(*command[:2], "--action", "maybe").stderr
     assert tailrace(*command[:2]).returncode == 3
     resumed = tailrace(*command)
-    assert (resumed.returncode, resumed.stdout) == (0, "Got fine\n")
+    assert (resumed.returncode, resumed.stdout) == (0, "Got fine\n"), resumed.stderr
     assert not list(tmp_path.glob(".tailrace/waiting/*"))
 
 

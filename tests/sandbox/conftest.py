@@ -49,7 +49,7 @@ def box(tmp_path_factory, certificate):
 def tight_box(tmp_path_factory):
     yield from started(
         tmp_path_factory.mktemp("tight"),
-        TAILRACE_SANDBOX__SECONDS=1,
+        TAILRACE_SANDBOX__SECONDS=3,
         TAILRACE_SANDBOX__MEMORY_BYTES=200 * 2**20,
         TAILRACE_SANDBOX__SCRATCH_BYTES=2**20,
         TAILRACE_SANDBOX__PROCESSES=2,

@@ -102,7 +102,7 @@ def test_time_is_limited(tight_box):
     ]
     with ThreadPoolExecutor(4) as threads:
         for error in threads.map(lambda case: case[0](tight_box, case[1]).error, endless):
-            assert "time limit of 1 s" in error
+            assert "time limit of 3 s" in error
     eventually(lambda: len(children(zygote_of(tight_box))) == 2)  # The spares.
 
 

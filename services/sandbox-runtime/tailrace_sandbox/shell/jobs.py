@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import io
+import os
 import signal
 import socket
 import subprocess
@@ -46,7 +48,7 @@ class Job:
             )
             theirs.close()
             try:
-                self._input, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, keeper.stdin)
+                self._input = await _input_of(keeper)
                 reader, self._writer = await asyncio.open_unix_connection(sock=ours.dup())
                 self._writer.write(framed(self._order))
                 self.ready.set()
@@ -95,3 +97,12 @@ class Job:
     def _bury(self, keeper: subprocess.Popen[bytes]) -> None:
         if keeper.wait() != 0 and self._session:
             self._session.kill()
+
+
+async def _input_of(keeper: subprocess.Popen[bytes]) -> asyncio.WriteTransport:
+    """uvloop closes the descriptor and then its file. By then the number may be in new use, so no file owns it."""
+    assert keeper.stdin is not None
+    with keeper.stdin:
+        pipe = io.FileIO(os.dup(keeper.stdin.fileno()), "w", closefd=False)
+    transport, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, pipe)
+    return transport
