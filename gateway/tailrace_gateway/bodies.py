@@ -74,7 +74,9 @@ def parse_json(raw: bytes, decoder: msgspec.json.Decoder[T]) -> T:
         return decoder.decode(raw.decode("utf-8-sig"))
     except msgspec.ValidationError as error:
         raise invalid(str(error)) from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise invalid("The body is nested too deeply.", "bad_request") from None
+    except ValueError as error:
         raise invalid(f"The body is not JSON: {error}", "bad_request") from None
 
 
