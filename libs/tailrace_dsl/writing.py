@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from tailrace_dsl.document import EXPONENT
 from tailrace_dsl.problems import Location
+from tailrace_dsl.scalars import EXPONENT
 
 # All that YAML takes for the end of a line.
 _LINE = re.compile("[^\r\n\x85\u2028\u2029]*(?:\r\n|[\r\n\x85\u2028\u2029]|$)")

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tailrace_dsl import InvalidApp
+from tailrace_dsl.document import Document
 from tests.support.apps import answer, app, chat, end, loop, node, start, template
 from tests.support.core import compiled, run
 
@@ -72,6 +73,12 @@ def problem_of(source):
         ("app:\n  mode: [", 3, "", "not valid YAML"),
         ("a: 1\nb: \x07", 2, "", "not valid YAML"),
         ("a: !!python/name:os.system x", 1, "", "not valid YAML"),
+        ("a: 1\nb: !!int x", 2, "", "does not fit its type"),
+        ("a: &x 1\nb: &x 2", 2, "", "&x comes twice"),
+        ("a: 1\nb: *x", 2, "", "is named &x"),
+        ("a: 1\n[b]: 2", 2, "", "stands for a key"),
+        ("a: 1\n<<: 2", 2, "", "<< takes a mapping"),
+        ("a: 1\n---\nb: 2", 2, "", "a second document"),
         ("app:\n  name: x\n  mode: flow", 3, "", "app.mode: should be"),
         ("app: {mode: workflow}", 1, "", "workflow is missing"),
         ("app: {mode: chat}", 1, "", "model_config.model is missing"),
@@ -90,6 +97,12 @@ def test_a_malformed_file_names_its_line_and_node(source, line, node_id, words):
     problem = problem_of(source)
     assert (problem.line, problem.node) == (line, node_id)
     assert words in problem.message
+
+
+def test_a_merge_gives_way_to_own_keys_and_keeps_its_lines():
+    document = Document(b"a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc:\n  x: 3\n  <<: [*a, *b]")
+    assert document.value["c"] == {"x": 3, "y": 1, "z": 2}
+    assert [document.line(("c", key)) for key in ("x", "y", "z", "missing")] == [4, 1, 2, 3]
 
 
 def test_other_encodings_are_refused_with_the_fix():

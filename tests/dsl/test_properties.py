@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
@@ -32,6 +33,12 @@ def made_of(*pieces, most=12):
 @example(["a\x85b", "\x7f", "a \u2028 b"], False, None, "utf-8")
 def test_json_reads_as_json_does(value, escaped, indent, encoding):
     assert Document(json.dumps(value, ensure_ascii=escaped, indent=indent).encode(encoding)).value == value
+
+
+@given(VALUES, st.booleans())
+def test_what_pyyaml_writes_is_read_back_with_its_aliases(value, in_flow):
+    twice = {"first": value, "again": [value]}
+    assert Document(yaml.safe_dump(twice, default_flow_style=in_flow).encode()).value == twice
 
 
 TAGS = [f"!!{tag} " for tag in ("int", "float", "bool", "str", "map", "seq", "set", "null", "merge", "binary")]

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from tailrace_dsl.document import JSON_NUMBER
+from tailrace_dsl.scalars import JSON_NUMBER
 
 # YAML takes these for line breaks, and keeps them only as escapes.
 _BREAKS = re.compile("[\r\x85\u2028\u2029]")
