@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import os
 import random
 import statistics
 import time
@@ -17,7 +18,7 @@ DIMENSIONS, WORDS, CHUNKS_IN_A_DOCUMENT = 384, 70, 1000
 
 
 async def retrieval():
-    await asyncio.to_thread(_measure, 50_000)
+    await asyncio.to_thread(_measure, int(os.environ.get("CHUNKS", "50000")))
 
 
 def _measure(chunks):
