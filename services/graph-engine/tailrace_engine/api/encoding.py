@@ -124,6 +124,8 @@ class Encoder(Generic[Response]):
         self.echoes_inputs = True
         self._introduced = False
         self._bytes = 0
+        self._executions: dict[Execution, pb.Execution] = {}
+        """Those in the response that is being filled. Copying one is several times quicker than filling it again."""
 
     def response(self) -> Response:
         """One without events. The first says which run this is."""
@@ -147,9 +149,11 @@ class Encoder(Generic[Response]):
             _FILLERS[type(event)](self, event, message)
             self._bytes += _EVENT_BYTES
             if self._bytes > _RESPONSE_BYTES:
+                self._executions.clear()
                 yield response
                 response = None
         if response is not None:
+            self._executions.clear()
             yield response
 
     def _run_started(self, event: events.RunStarted, message: pb.Event) -> None:
@@ -258,6 +262,9 @@ class Encoder(Generic[Response]):
         set_time(message.form_timed_out.expire_time, event.at)
 
     def _execution(self, execution: Execution, message: pb.Execution) -> None:
+        if (filled := self._executions.setdefault(execution, message)) is not message:
+            message.CopyFrom(filled)
+            return
         message.id = derived_id(self._header.id, execution.index)
         message.index = execution.index
         _fill_node(execution.node, message.node)
