@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from tailrace.usage import Usage
 from tailrace_engine.store.expenses import day_of
-from tailrace_engine.store.schema import IS_CHILD, IS_OPEN, IS_RUNNABLE, expenses, forms, journal, runs
+from tailrace_engine.store.schema import IS_CHILD, IS_OPEN, IS_RUNNABLE, IS_UNUSUAL, expenses, forms, journal, runs
 from tailrace_files import Owner
 from tailrace_rpc.ids import first_id_at
 from tailrace_store import Database
@@ -105,7 +105,9 @@ class RunStore:
         for wanted, condition in (
             (app_id, runs.c.app_id == app_id),
             (statuses, runs.c.status.in_(statuses)),
-            (statuses == ["running", "queued"], IS_RUNNABLE),  # For its index.
+            # These two are for their indexes.
+            (statuses == ["running", "queued"], IS_RUNNABLE),
+            (statuses and {"running", "queued", "succeeded"}.isdisjoint(statuses), IS_UNUSUAL),
             (before, runs.c.id < before),
         ):
             query = query.where(condition) if wanted else query

@@ -24,10 +24,11 @@ from sqlalchemy import (
 from tailrace_store import Schema
 
 metadata = MetaData()
-SCHEMA = Schema(metadata, "0004", "tailrace_engine.store.migrations", "tailrace.db", "alembic_version")
+SCHEMA = Schema(metadata, "0005", "tailrace_engine.store.migrations", "tailrace.db", "alembic_version")
 
 # A query uses a partial index only if it has the same condition, to the letter.
 IS_RUNNABLE = text("status IN ('running', 'queued')")
+IS_UNUSUAL = text("status NOT IN ('running', 'queued', 'succeeded')")
 IS_OPEN = text("state = 'open'")
 IS_IN_TURN = text("status = 'running' AND conversation_id != ''")
 IS_CHILD = text("parent_id != ''")
@@ -116,6 +117,7 @@ runs = Table(
     Index("runs_lacking_summary", "id", sqlite_where=LACKS_SUMMARY, postgresql_where=LACKS_SUMMARY),
     Index("runs_by_key", "request_key", unique=True, sqlite_where=_HAS_KEY, postgresql_where=_HAS_KEY),
     Index("runs_runnable", "id", sqlite_where=IS_RUNNABLE, postgresql_where=IS_RUNNABLE),
+    Index("runs_unusual", "id", "status", "app_id", sqlite_where=IS_UNUSUAL, postgresql_where=IS_UNUSUAL),
     Index("runs_in_turn", "conversation_id", sqlite_where=IS_IN_TURN, postgresql_where=IS_IN_TURN),
 )
 
