@@ -25,8 +25,7 @@ class Base(NamedTuple):
 
     def call(self, method: str, *path: str, **fields: Any) -> Any:
         body = json.dumps(fields).encode() if fields else None
-        with self.remote.open(method, "admin", "v1", "datasets", self.id, *path, body=body) as response:
-            return json.loads(response.read() or "null")
+        return self.remote.call(method, "datasets", self.id, *path, body=body)
 
     def documents(self) -> list[Json]:
         return every(self.remote, "datasets", self.id, "documents")[::-1]

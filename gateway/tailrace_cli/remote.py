@@ -9,6 +9,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Iterable, Mapping
+from http import HTTPStatus
 from http.client import HTTPResponse
 from pathlib import Path
 from typing import Annotated, Any
@@ -54,7 +55,7 @@ class Remote:
     def call(self, method: str, *path: str, body: bytes | None = None, file: Path | None = None, **query: Any) -> Any:
         """`file` is the name under which to report the problems of an app."""
         with self.open(method, "admin", "v1", *path, body=body, file=file, **query) as response:
-            return json.load(response)
+            return None if response.status == HTTPStatus.NO_CONTENT else json.load(response)
 
     def open(
         self, method: str, *path: str, body: bytes | None = None, file: Path | None = None, **query: Any

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from tailrace.measures import STATUSES, seconds_of
 from tailrace.runs.v1 import events_pb2 as pb
 from tailrace.runs.v1.service_pb2 import GetRunResponse
-from tailrace_gateway.measures import seconds_of
 from tailrace_gateway.records import (
     Json,
     attempt_data,
@@ -22,13 +22,7 @@ from tailrace_gateway.records import (
 )
 from tailrace_gateway.thoughts import agent_log, agent_thought, message_files
 
-_STATUSES = {
-    pb.STATUS_SUCCEEDED: "succeeded",
-    pb.STATUS_FAILED: "failed",
-    pb.STATUS_PARTIAL_SUCCEEDED: "partial-succeeded",
-    pb.STATUS_STOPPED: "stopped",
-}
-_NODE_STATUSES = _STATUSES | {pb.STATUS_PARTIAL_SUCCEEDED: "exception"}
+_NODE_STATUSES = STATUSES | {pb.STATUS_PARTIAL_SUCCEEDED: "exception"}
 # Dify tells of these with events of their own, in place of node_started and node_finished.
 _CONTAINERS = ("iteration", "loop")
 _WITHOUT_GRAPH = ("message", "agent_", "error", "human_input", "workflow_paused")
@@ -160,7 +154,7 @@ class Dialect:
         if isinstance(ending, pb.RunFinished):
             finished_at = int(self._created_at + self._run.create_time.nanos / 1e9 + elapsed)
             return summary | {
-                "status": _STATUSES[ending.status],
+                "status": STATUSES[ending.status],
                 "error": ending.error or None,
                 "finished_at": finished_at,
             }

@@ -9,9 +9,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from grpc.aio import Channel
 from msgspec import Struct
 
+from tailrace.measures import seconds_of
 from tailrace.runs.v1 import logs_pb2 as pb
 from tailrace.runs.v1.logs_pb2_grpc import LogServiceStub
-from tailrace_gateway.measures import seconds_of
 from tailrace_gateway.records import Json
 from tailrace_gateway.typed_route import Limit, Page, PageNumber, typed_route
 from tailrace_rpc.auth import Metadata

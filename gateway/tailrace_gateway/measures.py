@@ -1,11 +1,10 @@
-"""Usage and durations, from their messages."""
+"""Usage, as the totals in Dify's objects."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from tailrace.measures import seconds_of as seconds_of
-from tailrace.measures import usage_of as usage_of
+from tailrace.measures import usage_of
 from tailrace.runs.v1 import events_pb2 as pb
 from tailrace.usage import plain
 

@@ -13,8 +13,8 @@ from msgspec import Meta, Raw, Struct
 from tailrace.conversations.v1 import messages_pb2 as pb
 from tailrace.conversations.v1.messages_pb2_grpc import MessageServiceStub
 from tailrace.files import File
+from tailrace.measures import usage_of
 from tailrace.usage import plain
-from tailrace_gateway.measures import usage_of
 from tailrace_gateway.records import Json, filled_data, form_data
 from tailrace_gateway.thoughts import past_thought
 from tailrace_gateway.typed_route import Done, FromUser, Limit, Page, PageNumber, typed_route

@@ -8,8 +8,9 @@ import msgspec
 from msgspec import Raw
 
 from tailrace.files import MARK, File, files_in
+from tailrace.measures import seconds_of, usage_of
 from tailrace.runs.v1 import events_pb2 as pb
-from tailrace_gateway.measures import seconds_of, totals_of, usage_of
+from tailrace_gateway.measures import totals_of
 
 Json = dict[str, Any]
 

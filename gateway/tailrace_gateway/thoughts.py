@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
+from tailrace.measures import seconds_of
 from tailrace.runs.v1 import events_pb2 as pb
-from tailrace_gateway.measures import seconds_of, totals_of
+from tailrace_gateway.measures import totals_of
 
 _STATUSES = {pb.STATUS_SUCCEEDED: "success", pb.STATUS_FAILED: "error"}
 

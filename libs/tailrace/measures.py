@@ -1,4 +1,4 @@
-"""Usage and durations, from their messages."""
+"""Statuses, usage and durations, from their messages."""
 
 from __future__ import annotations
 
@@ -6,8 +6,16 @@ from decimal import Decimal
 
 from google.protobuf.duration_pb2 import Duration
 
+from tailrace.executions import Status
 from tailrace.runs.v1 import events_pb2 as pb
 from tailrace.usage import Usage
+
+STATUSES: dict[int, Status] = {
+    pb.STATUS_SUCCEEDED: "succeeded",
+    pb.STATUS_FAILED: "failed",
+    pb.STATUS_PARTIAL_SUCCEEDED: "partial-succeeded",
+    pb.STATUS_STOPPED: "stopped",
+}
 
 
 def usage_of(usage: pb.Usage) -> Usage:

@@ -8,6 +8,8 @@ from typing import NamedTuple, Protocol
 
 from tailrace_settings import Settings
 
+Content = bytes | AsyncIterable[bytes]
+
 
 class Stored(NamedTuple):
     size: int
@@ -22,6 +24,13 @@ class Backend(Protocol):
         """Raises FileNotFoundError."""
 
     async def names(self) -> set[str]: ...
+
+
+def chunks_of(content: Content) -> AsyncIterable[bytes]:
+    async def whole(data: bytes) -> AsyncIterator[bytes]:
+        yield data
+
+    return whole(content) if isinstance(content, bytes) else content
 
 
 def backend_of(settings: Settings) -> Backend:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import AsyncIterator
 
-from tailrace_files.backend import backend_of
+from tailrace_files.backend import backend_of, chunks_of
 from tailrace_settings import Settings
 
 
@@ -23,10 +22,7 @@ class Marks:
             return False
 
     async def set(self, fact: str) -> None:
-        async def content() -> AsyncIterator[bytes]:
-            yield b"\n"
-
-        await self._backend.write(_name(fact), content())
+        await self._backend.write(_name(fact), chunks_of(b"\n"))
 
 
 def _name(fact: str) -> str:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
 import msgspec
 
 from tailrace.files import IDENTITY, File
-from tailrace_files.backend import backend_of
+from tailrace_files.backend import Content, backend_of, chunks_of
 from tailrace_files.errors import FileError, FileTooLarge
 from tailrace_files.kinds import describe
 from tailrace_files.links import Links
@@ -39,7 +39,7 @@ class Storage:
         self._backend = backend_of(settings)
         self._most_bytes = settings.limits.file_bytes
 
-    async def put(self, owner: Owner, name: str, mime_type: str, chunks: AsyncIterable[bytes], **fields: str) -> File:
+    async def put(self, owner: Owner, name: str, mime_type: str, content: Content, **fields: str) -> File:
         """It is durable when this returns. `fields` may set `transfer_method` and `remote_url`."""
         file_id, size = str(uuid.uuid4()), 0
         header = {
@@ -50,15 +50,15 @@ class Storage:
             **describe(name, mime_type),
         }
 
-        async def content() -> AsyncIterator[bytes]:
+        async def stored() -> AsyncIterator[bytes]:
             nonlocal size
             yield msgspec.json.encode(header) + b"\n"
-            async for chunk in chunks:
+            async for chunk in chunks_of(content):
                 if (size := size + len(chunk)) > self._most_bytes:
                     raise FileTooLarge(f"The file is larger than {self._most_bytes:,} bytes (limits.file_bytes).")
                 yield chunk
 
-        await self._backend.write(file_id, content())
+        await self._backend.write(file_id, stored())
         return self._value(file_id, header, size)
 
     async def find(self, file_id: str, app_id: str | None, user: str | None) -> File:

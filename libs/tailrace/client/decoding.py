@@ -9,16 +9,8 @@ from typing import Any
 from msgspec.json import decode
 
 from tailrace.client import values
-from tailrace.executions import Status
-from tailrace.measures import seconds_of, usage_of
+from tailrace.measures import STATUSES, seconds_of, usage_of
 from tailrace.runs.v1 import events_pb2 as pb
-
-_STATUSES: dict[int, Status] = {
-    pb.STATUS_SUCCEEDED: "succeeded",
-    pb.STATUS_FAILED: "failed",
-    pb.STATUS_PARTIAL_SUCCEEDED: "partial-succeeded",
-    pb.STATUS_STOPPED: "stopped",
-}
 
 
 def event_of(run: pb.Run, event: pb.Event) -> values.Event | None:
@@ -35,7 +27,7 @@ def result_of(run: pb.Run, last: pb.Event) -> values.Result:
     return values.Result(
         run.id,
         run.conversation_id,
-        "paused" if ending is paused else _STATUSES[finished.status],
+        "paused" if ending is paused else STATUSES[finished.status],
         decode(ending.outputs_json),
         usage_of(ending.usage),
         ending.steps,
@@ -66,7 +58,7 @@ def _node_finished(id: str, finished: pb.NodeFinished) -> values.Event:
     return values.NodeFinished(
         id,
         *_place(finished.execution),
-        _STATUSES[finished.status],
+        STATUSES[finished.status],
         decode(outcome.inputs_json),
         decode(outcome.outputs_json),
         outcome.error,
@@ -82,7 +74,7 @@ def _agent_logged(id: str, log: pb.AgentLogged) -> values.Event:
         log.id,
         log.parent_id,
         log.label,
-        _STATUSES.get(log.status) or "running",
+        STATUSES.get(log.status) or "running",
         decode(log.data_json),
         log.error,
     )

@@ -102,11 +102,11 @@ class AdminServicer:
     async def CreateKey(self, request: pb.CreateKeyRequest, context: Context) -> pb.CreateKeyResponse:
         app = await self._catalog.app(request.app_id)
         key, api_key = await self._store.add_key(app.id)
-        return pb.CreateKeyResponse(key=_key(key), api_key=api_key)
+        return pb.CreateKeyResponse(key=key_message(key), api_key=api_key)
 
     async def ListKeys(self, request: pb.ListKeysRequest, context: Context) -> pb.ListKeysResponse:
         app = await self._catalog.app(request.app_id)
-        return pb.ListKeysResponse(keys=map(_key, await self._store.keys(app.id)))
+        return pb.ListKeysResponse(keys=map(key_message, await self._store.keys(app.id)))
 
     async def RevokeKey(self, request: pb.RevokeKeyRequest, context: Context) -> pb.RevokeKeyResponse:
         await self._catalog.revoke_key(request.app_id, request.key_id)
@@ -154,5 +154,5 @@ def _version(version: VersionRecord) -> pb.Version:
     return pb.Version(id=version.id, number=version.number, create_time=timestamp(version.created_at))
 
 
-def _key(key: KeyRecord) -> pb.Key:
+def key_message(key: KeyRecord) -> pb.Key:
     return pb.Key(id=key.id, prefix=key.prefix, create_time=timestamp(key.created_at))

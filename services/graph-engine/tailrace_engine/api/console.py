@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-import msgspec
 from grpc.aio import AioRpcError
 
 from tailrace.admin.v1 import console_pb2 as pb
@@ -21,7 +20,7 @@ from tailrace_dsl.value_types import MAX_DEPTH, is_too_deep
 from tailrace_dsl.writing import write_document
 from tailrace_engine.agents import Agents
 from tailrace_engine.api.admin import refusing_invalid_apps
-from tailrace_engine.api.encoding import timestamp
+from tailrace_engine.api.encoding import as_json_text, timestamp
 from tailrace_engine.api.files import store
 from tailrace_engine.api.requests import check_request, decode
 from tailrace_engine.api.tools import SourceServicer
@@ -63,14 +62,16 @@ class ConsoleServicer:
             manifests = await self._agents.manifests()
         except AioRpcError as error:
             raise Refusal.from_error(error) from None
-        response = pb.GetPaletteResponse(strategies_json=_json(manifests), providers=self._models.router.available())
+        response = pb.GetPaletteResponse(
+            strategies_json=as_json_text(manifests), providers=self._models.router.available()
+        )
         response.MergeFrom(await asyncio.to_thread(_schemas))
         return response
 
     async def ReadDocument(self, request: pb.ReadDocumentRequest, context: Context) -> pb.ReadDocumentResponse:
         with refusing_invalid_apps():
             document = await asyncio.to_thread(read_document, request.source)
-        return pb.ReadDocumentResponse(document_json=_json(document.value))
+        return pb.ReadDocumentResponse(document_json=as_json_text(document.value))
 
     async def WriteDocument(self, request: pb.WriteDocumentRequest, context: Context) -> pb.WriteDocumentResponse:
         with refusing_invalid_apps():
@@ -81,13 +82,15 @@ class ConsoleServicer:
     async def GetDocument(self, request: pb.GetDocumentRequest, context: Context) -> pb.GetDocumentResponse:
         version = await self._version(request.app_id, request.version_id)
         document = await asyncio.to_thread(documents.opened, version.source)
-        return pb.GetDocumentResponse(document_json=_json(document), version_id=version.id)
+        return pb.GetDocumentResponse(document_json=as_json_text(document), version_id=version.id)
 
     async def CheckDocument(self, request: pb.CheckDocumentRequest, context: Context) -> pb.CheckDocumentResponse:
         document, response = _document(request.document_json), pb.CheckDocumentResponse()
         for node_id, types, implied in signatures(document):
             outputs = [pb.Output(name=name, type=kind) for name, kind in types.items()]
-            response.signatures.add(node_id=node_id, outputs=outputs, implied_json=_json(implied) if implied else "")
+            response.signatures.add(
+                node_id=node_id, outputs=outputs, implied_json=as_json_text(implied) if implied else ""
+            )
         base = (await self._version(request.app_id, request.base_id)).source if request.app_id else b""
         source = await asyncio.to_thread(documents.saved, document, base)
         try:
@@ -96,7 +99,7 @@ class ConsoleServicer:
         except InvalidApp as error:
             problems = error.problems
         else:
-            response.inputs_json = _json(_inputs(program))
+            response.inputs_json = as_json_text(_inputs(program))
             response.takes_files = program.attachments is not None
             for need in await self._needs.unmet(request.app_id, program):
                 response.needs.add(**need._asdict())
@@ -143,10 +146,12 @@ class ConsoleServicer:
 def _schemas() -> pb.GetPaletteResponse:
     from tailrace_engine.editing import palette
 
-    response = pb.GetPaletteResponse(sections_json=_json(palette.sections()))
+    response = pb.GetPaletteResponse(sections_json=as_json_text(palette.sections()))
     for offer in palette.offers():
         facts = offer._asdict()
-        response.node_types.add(schema_json=_json(facts.pop("schema")), blank_json=_json(facts.pop("blank")), **facts)
+        response.node_types.add(
+            schema_json=as_json_text(facts.pop("schema")), blank_json=as_json_text(facts.pop("blank")), **facts
+        )
     return response
 
 
@@ -168,7 +173,3 @@ def _document(text: str) -> documents.Data:
     if is_too_deep(document):
         raise invalid(f"The document nests deeper than {MAX_DEPTH} levels.")
     return document
-
-
-def _json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()

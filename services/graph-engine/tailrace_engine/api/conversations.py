@@ -13,12 +13,13 @@ from tailrace_dsl import Variable, value_types
 from tailrace_engine.api.encoding import as_json_text, timestamp
 from tailrace_engine.api.naming import Namer
 from tailrace_engine.api.requests import check_id, check_limit, decode
-from tailrace_engine.api.visitors import Visitor, Visitors, no_conversation
+from tailrace_engine.api.visitors import Visitor, Visitors
 from tailrace_engine.core.links import relinked
 from tailrace_engine.core.masking import MASK
 from tailrace_engine.running.attachments import Attachments
 from tailrace_engine.running.erasing import Eraser
 from tailrace_engine.running.runs import Runs
+from tailrace_engine.running.turns import no_conversation
 from tailrace_engine.store.headings import ORDERS, Heading
 from tailrace_rpc.auth import Context
 from tailrace_rpc.refusals import invalid, not_found

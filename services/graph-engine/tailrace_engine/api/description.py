@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import msgspec
 from async_lru import alru_cache
 
 from tailrace.apps.v1 import description_pb2 as pb
 from tailrace_dsl.inputs import inputs_of
-from tailrace_engine.api.encoding import kind_of, set_time
+from tailrace_engine.api.encoding import as_json_text, kind_of, set_time
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.nodes import end
 from tailrace_rpc.auth import Context, token_of
@@ -34,7 +33,5 @@ class DescriptionServicer:
         )
         set_time(response.create_time, (await self._catalog.app(version.app_id)).created_at)
         for name, kind, required, schema in inputs_of(program.graph):
-            response.inputs.add(
-                name=name, type=kind, required=required, schema_json=msgspec.json.encode(schema).decode()
-            )
+            response.inputs.add(name=name, type=kind, required=required, schema_json=as_json_text(schema))
         return response

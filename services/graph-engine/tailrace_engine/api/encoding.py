@@ -22,6 +22,7 @@ from tailrace_engine.core.fold import Cursor, Page
 from tailrace_engine.core.plan import Step
 from tailrace_engine.store.end_users import end_user_id
 from tailrace_engine.store.runs import Header
+from tailrace_engine.store.schema import RUNNABLE
 from tailrace_rpc.ids import derived_id
 
 Response = TypeVar("Response", StartRunResponse, FollowRunResponse)
@@ -49,6 +50,10 @@ _encode_json = msgspec.json.Encoder().encode
 
 def kind_of(program: Program) -> pb.AppKind.ValueType:
     return _KINDS.get(program.mode, pb.APP_KIND_CHAT)
+
+
+def shown_status(stored: str) -> str:
+    return "running" if stored in RUNNABLE else stored
 
 
 def set_time(message: Timestamp | Duration, seconds: float) -> None:
@@ -165,7 +170,7 @@ class Encoder(Generic[Response]):
         finished.outputs_json = self._json(event.outputs)
         finished.error, finished.steps, finished.failures = event.error, event.steps, event.failures
         if event.citations:
-            finished.citations_json = _encode_json(event.citations).decode()
+            finished.citations_json = as_json_text(event.citations)
         fill_usage(event.usage, finished.usage)
         set_time(finished.elapsed, event.at - self._header.created_at)
 

@@ -14,7 +14,7 @@ from tailrace_engine.api.requests import check_user
 from tailrace_engine.api.visitors import DEFAULT_USER
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.store.end_users import EndUserStore
-from tailrace_files import FileError, FileTooLarge, Owner, Storage, StorageUnavailable
+from tailrace_files import Content, FileError, FileTooLarge, Owner, Storage, StorageUnavailable
 from tailrace_rpc.auth import Context, token_of
 from tailrace_rpc.refusals import Refusal, invalid, unavailable
 
@@ -69,20 +69,14 @@ class FileServicer:
         return pb.UploadFileResponse(file=file, end_user_id=await self._end_users.add(*owner))
 
 
-async def store(
-    storage: Storage, owner: Owner, name: str, mime_type: str, content: bytes | AsyncIterator[bytes]
-) -> pb.File:
+async def store(storage: Storage, owner: Owner, name: str, mime_type: str, content: Content) -> pb.File:
     return _file(await put(storage, owner, name, mime_type, content))
 
 
-async def put(storage: Storage, owner: Owner, name: str, mime_type: str, content: bytes | AsyncIterator[bytes]) -> File:
+async def put(storage: Storage, owner: Owner, name: str, mime_type: str, content: Content) -> File:
     """Raises Refusal."""
-
-    async def whole(content: bytes) -> AsyncIterator[bytes]:
-        yield content
-
     try:
-        return await storage.put(owner, name, mime_type, whole(content) if isinstance(content, bytes) else content)
+        return await storage.put(owner, name, mime_type, content)
     except FileTooLarge as error:
         raise invalid(str(error), "file_too_large") from None
     except StorageUnavailable as error:

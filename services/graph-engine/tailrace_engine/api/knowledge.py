@@ -5,12 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from tailrace.admin.v1 import knowledge_pb2 as pb
-from tailrace.admin.v1.service_pb2 import Key
 from tailrace.knowledge.v1.service_pb2 import OPERATION_FOLLOW_LINK, DescribeOperationsRequest, OperateRequest
 from tailrace.knowledge.v1.service_pb2_grpc import KnowledgeServiceStub
-from tailrace_engine.api.encoding import timestamp
+from tailrace_engine.api.admin import key_message
 from tailrace_engine.api.forwarding import Forwarder
-from tailrace_engine.store.apps import KeyRecord
 from tailrace_engine.store.knowledge_keys import KnowledgeKeyStore
 from tailrace_rpc.auth import Context, token_of
 from tailrace_rpc.channels import Peer
@@ -46,12 +44,12 @@ class KnowledgeKeyServicer:
         self, request: pb.CreateKnowledgeKeyRequest, context: Context
     ) -> pb.CreateKnowledgeKeyResponse:
         key, api_key = await self._keys.add()
-        return pb.CreateKnowledgeKeyResponse(key=_described(key), api_key=api_key)
+        return pb.CreateKnowledgeKeyResponse(key=key_message(key), api_key=api_key)
 
     async def ListKnowledgeKeys(
         self, request: pb.ListKnowledgeKeysRequest, context: Context
     ) -> pb.ListKnowledgeKeysResponse:
-        return pb.ListKnowledgeKeysResponse(keys=map(_described, await self._keys.all()))
+        return pb.ListKnowledgeKeysResponse(keys=map(key_message, await self._keys.all()))
 
     async def RevokeKnowledgeKey(
         self, request: pb.RevokeKnowledgeKeyRequest, context: Context
@@ -59,7 +57,3 @@ class KnowledgeKeyServicer:
         if not await self._keys.delete(request.key_id):
             raise not_found("There is no such key.")
         return pb.RevokeKnowledgeKeyResponse()
-
-
-def _described(key: KeyRecord) -> Key:
-    return Key(id=key.id, prefix=key.prefix, create_time=timestamp(key.created_at))

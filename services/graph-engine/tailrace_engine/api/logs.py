@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from tailrace.runs.v1 import logs_pb2 as pb
-from tailrace_engine.api.encoding import fill_run, set_time
+from tailrace_engine.api.encoding import fill_run, set_time, shown_status
 from tailrace_engine.api.requests import check_page, check_status
 from tailrace_engine.catalog import Catalog
 from tailrace_engine.store.logs import Filter, Line, LogStore
@@ -32,7 +32,7 @@ class LogServicer:
 
 def _log(line: Line, mode: str) -> pb.Log:
     log = pb.Log(
-        status="running" if line.status == "queued" else line.status,
+        status=shown_status(line.status),
         error=line.error,
         steps=line.steps,
         failures=line.failures,

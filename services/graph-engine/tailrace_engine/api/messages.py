@@ -7,7 +7,7 @@ import time
 from tailrace.conversations.v1 import messages_pb2 as pb
 from tailrace.executions import Values
 from tailrace.runs.v1.events_pb2 import Node
-from tailrace_engine.api.encoding import as_json_text, fill_form, fill_log, fill_usage, timestamp
+from tailrace_engine.api.encoding import as_json_text, fill_form, fill_log, fill_usage, shown_status, timestamp
 from tailrace_engine.api.requests import check_id, check_limit, check_page, check_user
 from tailrace_engine.api.visitors import Visitor, Visitors
 from tailrace_engine.asides import Asides
@@ -110,7 +110,7 @@ class MessageServicer:
             inputs_json=as_json_text(visitor.masked(relinked(details.inputs, links))),
             query=visitor.masked(content.query),
             answer=visitor.masked(answer),
-            status="running" if details.status == "queued" else details.status,
+            status=shown_status(details.status),
             error=details.error,
             query_files_json=as_json_text(visitor.masked(files["query"])),
             answer_files_json=as_json_text(files["answer"]),

@@ -13,6 +13,7 @@ from tailrace_engine.api.encoding import kind_of
 from tailrace_engine.catalog import Version
 from tailrace_engine.core.behaviour import Turn
 from tailrace_engine.running.starting import Request, request_key
+from tailrace_engine.store.schema import RUNNABLE
 from tailrace_rpc.refusals import invalid
 
 _LONGEST_NAME = 255
@@ -87,7 +88,7 @@ def check_status(status: str) -> list[str]:
     """The stored statuses that it stands for. To callers, a run that is queued is running."""
     if status not in ("", *_STATUSES):
         raise invalid(f"status must be one of {', '.join(_STATUSES)}.")
-    return {"": [], "running": ["running", "queued"]}.get(status, [status])
+    return {"": [], "running": [*RUNNABLE]}.get(status, [status])
 
 
 def decode(name: str, text: str, shape: type[T]) -> T:

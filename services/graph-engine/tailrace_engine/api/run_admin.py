@@ -6,7 +6,7 @@ from typing import Any
 
 from tailrace.admin.v1 import runs_pb2 as pb
 from tailrace_engine.api.admin import refusing_invalid_apps
-from tailrace_engine.api.encoding import timestamp
+from tailrace_engine.api.encoding import shown_status, timestamp
 from tailrace_engine.api.requests import check_status, decode
 from tailrace_engine.cases.recording import Recorder
 from tailrace_engine.running.commands import Commands
@@ -67,7 +67,7 @@ def _summary(summary: Summary) -> pb.RunSummary:
         id=header.id,
         app_id=header.app_id,
         user=header.end_user,
-        status="running" if summary.status == "queued" else summary.status,
+        status=shown_status(summary.status),
         steps=summary.steps,
         tokens=min(summary.tokens, _LARGEST_COUNT),
         create_time=timestamp(header.created_at),

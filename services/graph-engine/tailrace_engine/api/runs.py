@@ -22,6 +22,7 @@ from tailrace_engine.running.following import follow
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.starting import Starter
 from tailrace_engine.running.tap import Tap
+from tailrace_engine.store.schema import RUNNABLE
 from tailrace_rpc import tracing
 from tailrace_rpc.auth import Context, metadata_of, token_of
 from tailrace_rpc.refusals import invalid
@@ -81,7 +82,7 @@ class RunServicer:
         for page in pages:
             for event in (event for encoded in encoder.responses(page) for event in encoded.events):
                 (response.first if event.HasField("run_started") else response.last).CopyFrom(event)
-        if replay.status in ("running", "queued"):
+        if replay.status in RUNNABLE:
             response.ClearField("last")
             response.progress.steps, usage, _ = replay.fold.scheduler.totals()
             fill_usage(usage, response.progress.usage)

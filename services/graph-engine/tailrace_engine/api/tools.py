@@ -5,12 +5,11 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-import msgspec
-
 from tailrace.admin.v1.tools_pb2 import TryToolRequest, TryToolResponse
 from tailrace.tools.v1 import sources_pb2 as pb
 from tailrace.tools.v1.catalog_pb2 import ToolName
 from tailrace.tools.v1.sources_pb2_grpc import SourceServiceStub
+from tailrace_engine.api.encoding import as_json_text
 from tailrace_engine.api.forwarding import Forwarder
 from tailrace_engine.api.requests import decode
 from tailrace_engine.catalog import Catalog
@@ -80,4 +79,4 @@ class ToolAdminServicer:
             response = await self._children.try_out(response.child, _OPERATOR)
         if response.HasField("failure"):
             return TryToolResponse(failure=response.failure)
-        return TryToolResponse(outputs_json=msgspec.json.encode(outputs_of(response.result)).decode())
+        return TryToolResponse(outputs_json=as_json_text(outputs_of(response.result)))

@@ -10,13 +10,14 @@ from async_lru import alru_cache
 from tailrace_engine.api.requests import check_id, check_user
 from tailrace_engine.catalog import Catalog, Version
 from tailrace_engine.core.masking import Secrets
+from tailrace_engine.running.turns import no_conversation
 from tailrace_engine.store.headings import Heading
 from tailrace_engine.store.messages import Place
 from tailrace_engine.store.runs import Header
 from tailrace_engine.store.stores import Stores
 from tailrace_files import Owner
 from tailrace_rpc.auth import Context, token_of
-from tailrace_rpc.refusals import Refusal, invalid, not_found
+from tailrace_rpc.refusals import invalid, not_found
 
 T = TypeVar("T")
 
@@ -81,7 +82,3 @@ class Visitors:
         plans = [(await self._catalog.version(one.id)).program.plan for one in await self._stores.apps.versions(app_id)]
         values = {value for plan in plans if plan.secrets for value in plan.secrets.values}
         return Secrets(values) if values else None
-
-
-def no_conversation() -> Refusal:
-    return not_found("Conversation Not Exists.")  # Dify's clients look for these words.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -101,12 +101,9 @@ class _Tools:
 
     async def extract_text(self, owner: tuple[str, str], file: File) -> str:
         """Documents are really read, by tool-execution, which finds them in storage."""
-
-        async def chunks() -> AsyncIterator[bytes]:
-            yield await cue.get().files.read(file, Owner(*owner))
-
         try:
-            stored = await self._storage.put(Owner(*owner), file["filename"], file["mime_type"], chunks())
+            content = await cue.get().files.read(file, Owner(*owner))
+            stored = await self._storage.put(Owner(*owner), file["filename"], file["mime_type"], content)
         except FileError as error:
             raise NodeError("TextExtractionError", str(error)) from None
         return await self._tools.extract_text(owner, stored)

@@ -18,6 +18,7 @@ from tailrace_engine.cases.stage import Stage
 from tailrace_engine.core.entries import Begun
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
+from tailrace_engine.store.schema import RUNNABLE
 from tailrace_files import FileError, Owner, Storage
 from tailrace_rpc.refusals import invalid
 
@@ -37,7 +38,7 @@ class Recorder:
         cast = await self._stage.cast(replay.version.source)
         draft = Draft(replay, cast)
         await replay.skip_to_end(draft.watch)
-        if replay.status in ("running", "queued"):
+        if replay.status in RUNNABLE:
             raise invalid("The run is still at work. Record it once it has ended or paused.")
         header, history = replay.header, await self._history(replay, draft.begun)
         case = await asyncio.to_thread(draft.case, [{"query": turn[0], "answer": turn[1]} for turn in history])

@@ -15,7 +15,7 @@ from tailrace_engine.catalog import Version
 from tailrace_engine.layers.quota import quota_of
 from tailrace_engine.metrics import waiting_for
 from tailrace_engine.running.locks import Locks
-from tailrace_engine.running.runs import Runs
+from tailrace_engine.running.runs import SHUTTING_DOWN, Runs
 from tailrace_engine.store.owners import NOBODY
 from tailrace_rpc.refusals import Refusal, retry_after, unavailable
 from tailrace_settings import Settings
@@ -107,7 +107,7 @@ class Admission:
         if runs.others.exist and await runs.stores.runs.count_unfinished(owner=NOBODY) < self._most:
             return False
         if self._draining:
-            raise unavailable("The engine is shutting down. Runs that have begun go on at its next start.")
+            raise unavailable(SHUTTING_DOWN)
         raise _too_many(f"The engine holds {self._most:,} runs, and has no room for more (engine_runs).")
 
 

@@ -27,6 +27,7 @@ from tailrace_engine.running.turns import Place
 from tailrace_engine.store import schema
 from tailrace_engine.store.commits import Rows
 from tailrace_engine.store.runs import RequestKey
+from tailrace_engine.store.schema import RUNNABLE
 from tailrace_engine.store.stores import Stores
 from tailrace_files import Storage
 from tailrace_rpc.refusals import Refusal, unavailable
@@ -188,7 +189,7 @@ class LiveRun:
             self._surroundings.others.announce(self.state.header.id)
         if advanced and self.advanced:
             self.advanced.set()
-        if not self._entries and self.state.status not in ("running", "queued"):
+        if not self._entries and self.state.status not in RUNNABLE:
             self.leave("rested")
 
     def lost(self, refusal: Refusal) -> None:

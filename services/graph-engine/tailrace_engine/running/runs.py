@@ -24,13 +24,13 @@ from tailrace_engine.running.precedents import Precedents
 from tailrace_engine.running.relinking import new_links
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.store.runs import Header, RequestKey
+from tailrace_engine.store.schema import RUNNABLE
 from tailrace_rpc.refusals import Refusal, not_found, unavailable
 
 log = logging.getLogger(__name__)
 
-_SHUTTING_DOWN = "The engine is shutting down. Runs that have begun go on at its next start."
+SHUTTING_DOWN = "The engine is shutting down. Runs that have begun go on at its next start."
 _RETRY_SECONDS = 1
-_RUNNABLE = ("running", "queued")
 
 
 class Runs:
@@ -76,7 +76,7 @@ class Runs:
     def add(self, state: Replay, key: RequestKey | None = None) -> LiveRun:
         header = state.header
         if self.closed or header.id in self.live:
-            raise unavailable(_SHUTTING_DOWN if self.closed else "The run has begun already.")
+            raise unavailable(SHUTTING_DOWN if self.closed else "The run has begun already.")
         run = self.live[header.id] = LiveRun(state, self._surroundings, self._part, key)
         self.live_by_app[header.app_id] += 1
         self.stir(header.id)
@@ -95,7 +95,7 @@ class Runs:
             await state.skip_to_end()
             if not state.batches:  # It has just been deleted, and must not be stored again.
                 raise not_found("There is no such run.")
-            if state.status in _RUNNABLE and not await self.others.claim(header.id):
+            if state.status in RUNNABLE and not await self.others.claim(header.id):
                 return None
             run = self.add(state)
             if state.status == "running":
@@ -122,7 +122,7 @@ class Runs:
 
     def proceed(self, run: LiveRun) -> None:
         """Set a run to work, if it has any to do and is not at it."""
-        if not run.working and run not in self._proceeding and run.state.status in _RUNNABLE:
+        if not run.working and run not in self._proceeding and run.state.status in RUNNABLE:
             self._proceeding.add(run)
             self.spawn(self._proceed(run))
 
@@ -159,7 +159,7 @@ class Runs:
         self.closed = True
         for task in self._tasks:
             task.cancel()
-        await self.give_up(list(self.live.values()), unavailable(_SHUTTING_DOWN))
+        await self.give_up(list(self.live.values()), unavailable(SHUTTING_DOWN))
         await self.stores.committer.drain()
 
     async def _proceed(self, run: LiveRun) -> None:

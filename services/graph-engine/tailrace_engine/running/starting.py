@@ -27,12 +27,12 @@ from tailrace_engine.running.live import LiveRun
 from tailrace_engine.running.replay import Replay
 from tailrace_engine.running.runs import Runs
 from tailrace_engine.running.transcripts import Transcript
-from tailrace_engine.running.turns import Place, released_on_error
+from tailrace_engine.running.turns import Place, no_conversation, released_on_error
 from tailrace_engine.store.conversations import Conversation
 from tailrace_engine.store.runs import Header, RequestKey
 from tailrace_files import Owner
 from tailrace_rpc.ids import new_id
-from tailrace_rpc.refusals import Refusal, invalid, not_found
+from tailrace_rpc.refusals import Refusal, invalid
 
 Listen = Callable[[LiveRun], object]
 
@@ -202,7 +202,7 @@ class Starter:
         with released_on_error(turn):
             found = await store.find(conversation_id, *owner) if request.conversation_id else conversation
             if found is None:
-                raise not_found("Conversation Not Exists.")  # Dify's clients look for these words.
+                raise no_conversation()
             links = await self._attachments.new_links(owner, [found.variables])
         return conversation_id, found._replace(variables=relinked(found.variables, links)), turn
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from tailrace_engine.running.locks import Locks
 from tailrace_engine.store.commits import Rows
+from tailrace_rpc.refusals import Refusal, not_found
 
 
 class Place:
@@ -44,6 +45,10 @@ class Turns:
     def forfeit(self, run_id: str) -> None:
         if place := self._kept.pop(run_id, None):
             place.release()
+
+
+def no_conversation() -> Refusal:
+    return not_found("Conversation Not Exists.")  # Dify's clients look for these words.
 
 
 @contextmanager

@@ -177,8 +177,12 @@ def _apps() -> Select[*tuple[Any, ...]]:
     return query.join(versions, versions.c.id == apps.c.version_id).order_by(apps.c.created_at)
 
 
+def new_key(prefix: str) -> tuple[KeyRecord, str]:
+    api_key = prefix + secrets.token_hex(20)
+    return KeyRecord(new_id(), api_key[: len(prefix) + 4], time.time()), api_key
+
+
 def _add_key(connection: Connection, app_id: str) -> tuple[KeyRecord, str]:
-    api_key = _KEY_PREFIX + secrets.token_hex(20)
-    key = KeyRecord(new_id(), api_key[: len(_KEY_PREFIX) + 4], time.time())
+    key, api_key = new_key(_KEY_PREFIX)
     connection.execute(insert(api_keys).values(app_id=app_id, digest=digest_of(api_key), **key._asdict()))
     return key, api_key

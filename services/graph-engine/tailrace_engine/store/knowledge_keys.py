@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import secrets
-import time
-
 from sqlalchemy import delete, insert, select
 
-from tailrace_engine.store.apps import KeyRecord, digest_of
+from tailrace_engine.store.apps import KeyRecord, digest_of, new_key
 from tailrace_engine.store.schema import knowledge_keys
-from tailrace_rpc.ids import new_id
 from tailrace_store import Database
 
 _PREFIX = "dataset-"
@@ -20,8 +16,7 @@ class KnowledgeKeyStore:
         self._database = database
 
     async def add(self) -> tuple[KeyRecord, str]:
-        api_key = _PREFIX + secrets.token_hex(20)
-        key = KeyRecord(new_id(), api_key[: len(_PREFIX) + 4], time.time())
+        key, api_key = new_key(_PREFIX)
         await self._database.execute(insert(knowledge_keys).values(digest=digest_of(api_key), **key._asdict()))
         return key, api_key
 

@@ -9,7 +9,17 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from tailrace.usage import Usage
 from tailrace_engine.store.expenses import day_of
-from tailrace_engine.store.schema import IS_CHILD, IS_OPEN, IS_RUNNABLE, IS_UNUSUAL, expenses, forms, journal, runs
+from tailrace_engine.store.schema import (
+    IS_CHILD,
+    IS_OPEN,
+    IS_RUNNABLE,
+    IS_UNUSUAL,
+    RUNNABLE,
+    expenses,
+    forms,
+    journal,
+    runs,
+)
 from tailrace_files import Owner
 from tailrace_rpc.ids import first_id_at
 from tailrace_store import Database
@@ -106,8 +116,8 @@ class RunStore:
             (app_id, runs.c.app_id == app_id),
             (statuses, runs.c.status.in_(statuses)),
             # These two are for their indexes.
-            (statuses == ["running", "queued"], IS_RUNNABLE),
-            (statuses and {"running", "queued", "succeeded"}.isdisjoint(statuses), IS_UNUSUAL),
+            (statuses == [*RUNNABLE], IS_RUNNABLE),
+            (statuses and {*RUNNABLE, "succeeded"}.isdisjoint(statuses), IS_UNUSUAL),
             (before, runs.c.id < before),
         ):
             query = query.where(condition) if wanted else query

@@ -26,6 +26,9 @@ from tailrace_store import Schema
 metadata = MetaData()
 SCHEMA = Schema(metadata, "0005", "tailrace_engine.store.migrations", "tailrace.db", "alembic_version")
 
+# The statuses of a run that has work to do. To callers, both are running.
+RUNNABLE = ("running", "queued")
+
 # A query uses a partial index only if it has the same condition, to the letter.
 IS_RUNNABLE = text("status IN ('running', 'queued')")
 IS_UNUSUAL = text("status NOT IN ('running', 'queued', 'succeeded')")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import binascii
 import json
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
@@ -47,10 +47,9 @@ def _objects_in(text: str) -> list[dict[str, Any]]:
 
 
 async def _stored(storage: Storage, owner: Owner, name: str, mime_type: str, encoded: str) -> File:
-    async def content() -> AsyncIterator[bytes]:
-        yield base64.b64decode(encoded.encode())
-
     try:
-        return await storage.put(owner, name, mime_type, content(), transfer_method="tool_file")
+        return await storage.put(
+            owner, name, mime_type, base64.b64decode(encoded.encode()), transfer_method="tool_file"
+        )
     except (FileError, binascii.Error) as error:
         raise ToolError("FileError", f"A file from the MCP server cannot be stored: {error}") from None

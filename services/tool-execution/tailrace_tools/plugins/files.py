@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from urllib.parse import quote
 from tailrace.executions import Values
 from tailrace.files import File, is_file
 from tailrace.tools.v1 import http_pb2, message_pb2
-from tailrace_files import Owner
+from tailrace_files import Content, Owner
 from tailrace_tools.errors import ToolError
 from tailrace_tools.plugins.ports import Ports
 
@@ -65,10 +65,7 @@ class Files(ExitStack):
                     part["base64_data"] = base64.b64encode(await self._ports.storage.read(file, self._owner)).decode()
 
     async def keep(self, content: bytes, meta: Values) -> File:
-        async def whole() -> AsyncIterator[bytes]:
-            yield content
-
-        return await self._put(str(meta.get("filename") or ""), str(meta.get("mime_type") or ""), whole())
+        return await self._put(str(meta.get("filename") or ""), str(meta.get("mime_type") or ""), content)
 
     async def fetch(self, url: str) -> File:
         if url in self._known:
@@ -85,9 +82,9 @@ class Files(ExitStack):
         fields = {name: file[name] for name in ("id", "size", "extension", "mime_type")}
         return fields | {"name": file["filename"], "preview_url": file["url"]}
 
-    async def _put(self, name: str, mime_type: str, chunks: AsyncIterable[bytes]) -> File:
+    async def _put(self, name: str, mime_type: str, content: Content) -> File:
         storage = self._ports.storage
-        return self._count(await storage.put(self._owner, name, mime_type, chunks, transfer_method="tool_file"))
+        return self._count(await storage.put(self._owner, name, mime_type, content, transfer_method="tool_file"))
 
     def _count(self, file: File) -> File:
         self._files_left -= 1
