@@ -1,7 +1,7 @@
 import { MutationCache, QueryClient, useMutation, useQuery } from "@tanstack/react-query";
 import { toast } from "../ui/Toasts";
 import { call } from "./client";
-import type { App, Palette } from "./types";
+import type { App, Palette, Source } from "./types";
 
 export const queryClient: QueryClient = new QueryClient({
   // The server is often on this machine, where it can be reached even if the browser is offline.
@@ -14,6 +14,8 @@ export const getting = <T>(route: string) => ({ queryKey: [route], queryFn: () =
 export const useGet = <T>(route: string) => useQuery(getting<T>(route));
 
 export const useApps = () => useGet<{ apps: App[] }>("/apps");
+
+export const useSources = () => useGet<{ sources: Source[] }>("/tools");
 
 export const usePalette = () => useQuery({ ...getting<Palette>("/palette"), staleTime: "static" });
 

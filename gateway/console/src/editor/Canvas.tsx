@@ -125,8 +125,6 @@ export function Canvas() {
         onEdgesChange={(changes) => applySelection(changes.getByType("select"))}
         onNodeClick={() => showPanel("settings")}
         onNodeDragStart={beginDrag}
-        onSelectionDragStart={beginDrag}
-        onSelectionDragStop={(_event, nodes) => settleDragged(nodes)}
         onNodeDragStop={(_event, _node, nodes) => settleDragged(nodes)}
         onConnect={({ source, sourceHandle, target }) =>
           edit((doc) => connect(doc, source, sourceHandle ?? "source", target))

@@ -1,7 +1,7 @@
 /** Problems and needs. */
 import { useState } from "react";
-import { useGet } from "../api/queries";
-import type { Check, Need, Source } from "../api/types";
+import { useSources } from "../api/queries";
+import type { Check, Need } from "../api/types";
 import { titleOf } from "../graph/document";
 import { useBases } from "../knowledge/bases";
 import { Button } from "../ui/Button";
@@ -95,7 +95,7 @@ function Bind({ need: { kind, name } }: { need: Need }) {
 
 /** One of this server's sources of tools, or knowledge bases. */
 function Local({ kind, value, onChange }: { kind: string; value: string; onChange: (value: string) => void }) {
-  const [sources, bases] = [useGet<{ sources: Source[] }>("/tools").data?.sources, useBases().data];
+  const [sources, bases] = [useSources().data?.sources, useBases().data];
   return (
     <Labelled label={BINDINGS[kind] ?? ""} required>
       {(id) => (

@@ -20,7 +20,7 @@ import { isChat } from "../ui/format";
 import { TextInput } from "../ui/Labelled";
 import { Connections } from "./Connections";
 import { canDuplicate, duplicateNode, removeSelected } from "./keys";
-import { useSitting } from "./sitting";
+import { useLastRun } from "./sitting";
 import { edit, useEditor } from "./store";
 
 // These come from the manifest of a strategy or a tool, and not from the node's own schema.
@@ -109,7 +109,7 @@ export function Inspector({ id }: { id: string }) {
 }
 
 function LastRun({ id }: { id: string }) {
-  const [{ trace }, graph] = [useTrace(useSitting().runs.at(-1)), useEditor((state) => state.graph)];
+  const [{ trace }, graph] = [useTrace(useLastRun()), useEditor((state) => state.graph)];
   const step = trace.nodes.get(id)?.last;
   return (
     step && (

@@ -11,13 +11,13 @@ import { useTrace } from "../running/useTrace";
 import { duration, secondsOf } from "../ui/format";
 import { StatusIcon } from "../ui/Status";
 import { findingsOf } from "./Findings";
-import { useSitting } from "./sitting";
+import { useLastRun } from "./sitting";
 import { beginDrag, endGroup, useEditor } from "./store";
 
 const useNode = (id: string) => useEditor((state) => state.graph.nodes.get(id)) ?? {};
 
 /** In the last run from this editor. */
-export const useActivity = (id: string) => useTrace(useSitting().runs.at(-1)).trace.nodes.get(id);
+export const useActivity = (id: string) => useTrace(useLastRun()).trace.nodes.get(id);
 
 function Frame({ id, className }: { id: string; className: string }) {
   const [node, activity, graph] = [useNode(id), useActivity(id), useEditor((state) => state.graph)];

@@ -22,6 +22,12 @@ export function useSitting() {
   return useSittings((all) => all[appId] ?? NONE);
 }
 
+/** Apart from the sitting, which changes with each key that is typed in an input. */
+export function useLastRun() {
+  const appId = useEditor((state) => state.appId);
+  return useSittings((all) => all[appId]?.runs.at(-1));
+}
+
 export function updateSitting(appId: string, changes: Partial<Sitting>) {
   useSittings.setState({ [appId]: { ...sittingOf(appId), ...changes } });
 }

@@ -1,7 +1,7 @@
 import { useQueries } from "@tanstack/react-query";
 import { path } from "../api/client";
-import { getting, useGet } from "../api/queries";
-import type { Source, Tool } from "../api/types";
+import { getting, useSources } from "../api/queries";
+import type { Tool } from "../api/types";
 import { Picker } from "../ui/Picker";
 
 export const gettingTools = (source: string) => ({
@@ -30,7 +30,7 @@ export function ToolPicker(props: {
   onPick: (tool: Tool) => void;
   onClose: () => void;
 }) {
-  const sources = useGet<{ sources: Source[] }>("/tools").data?.sources ?? [];
+  const sources = useSources().data?.sources ?? [];
   const listed = useQueries({ queries: sources.map((source) => gettingTools(source.name)) });
   const tools = [...listed.flatMap((one) => one.data?.tools ?? []), ...(props.forAgent ? OF_AGENTS : [])];
   const choices = tools.map((tool) => ({

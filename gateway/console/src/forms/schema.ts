@@ -31,10 +31,10 @@ export interface Schema {
   optional?: boolean;
 }
 
-export interface FieldProps<T = unknown> {
+export interface FieldProps {
   label: string;
   schema: Schema;
-  value: T;
+  value: unknown;
   /** With undefined, the field is taken out. */
   onChange: (value: unknown) => void;
   required?: boolean;

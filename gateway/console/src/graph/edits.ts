@@ -113,20 +113,22 @@ export function settle(doc: Data, id: string, containerId?: string): number {
   const node = graph.nodes.get(id);
   if (!node || isNote(node)) return 0;
   const stays = isMarker(node) || isEntry(typeOf(node)) || graph.parent(id) === containerId;
-  if (!stays) {
-    const [at, container] = [graph.box(id), containerId === undefined ? undefined : graph.nodes.get(containerId)];
-    const corner = container ? graph.box(idOf(container)) : { x: 0, y: 0 };
-    for (const name of ["iteration_id", "loop_id"]) delete dataOf(node)[name];
-    for (const name of ["parentId", "zIndex", "extent"]) delete node[name];
-    Object.assign(dataOf(node), membership(container));
-    if (container) Object.assign(node, { parentId: containerId, zIndex: INSIDE });
-    move(node, { x: at.x - corner.x, y: at.y - corner.y });
-    drop(doc, "edges", (edge) => asText(edge.source) === id || asText(edge.target) === id);
-    // Dify wants a container to come before what is in it.
-    const now = new Graph(doc);
-    const depth = (one: unknown) => (isData(one) ? now.around(idOf(one)).length : 0);
-    graphOf(doc).nodes = asList(graphOf(doc).nodes).toSorted((a, b) => depth(a) - depth(b));
+  if (stays) {
+    makeRoom(doc, id);
+    return 0;
   }
+  const [at, container] = [graph.box(id), containerId === undefined ? undefined : graph.nodes.get(containerId)];
+  const corner = container ? graph.box(idOf(container)) : { x: 0, y: 0 };
+  for (const name of ["iteration_id", "loop_id"]) delete dataOf(node)[name];
+  for (const name of ["parentId", "zIndex", "extent"]) delete node[name];
+  Object.assign(dataOf(node), membership(container));
+  if (container) Object.assign(node, { parentId: containerId, zIndex: INSIDE });
+  move(node, { x: at.x - corner.x, y: at.y - corner.y });
+  drop(doc, "edges", (edge) => asText(edge.source) === id || asText(edge.target) === id);
+  // Dify wants a container to come before what is in it.
+  const now = new Graph(doc);
+  const depth = (one: unknown) => (isData(one) ? now.around(idOf(one)).length : 0);
+  graphOf(doc).nodes = asList(graphOf(doc).nodes).toSorted((a, b) => depth(a) - depth(b));
   makeRoom(doc, id);
   return graph.edges.length - new Graph(doc).edges.length;
 }

@@ -6,7 +6,6 @@ export interface Base {
   name: string;
   description: string | null;
   document_count: number;
-  word_count: number;
   indexing_technique: string | null;
 }
 

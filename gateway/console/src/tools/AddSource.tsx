@@ -1,8 +1,7 @@
 import { useState } from "react";
 import { call, path } from "../api/client";
 import type { Data } from "../api/json";
-import { useApps, useGet } from "../api/queries";
-import type { Source } from "../api/types";
+import { useApps, useSources } from "../api/queries";
 import { SchemaForm } from "../forms/Field";
 import type { Schema } from "../forms/schema";
 import { Cards } from "../ui/Cards";
@@ -45,7 +44,7 @@ export function AddSource({ onAdded, onClose }: { onAdded: (name: string) => voi
   const [config, setConfig] = useState<Data>({});
   const [file, setFile] = useState<File>();
   const apps = useApps().data?.apps ?? [];
-  const isTaken = useGet<{ sources: Source[] }>("/tools").data?.sources.some((one) => one.name === name.trim());
+  const isTaken = useSources().data?.sources.some((one) => one.name === name.trim());
   const properties = CONFIGS[kind] ?? {
     app: { enum: apps.map((app) => app.id), "x-labels": apps.map((app) => app.name) },
   };

@@ -2,8 +2,7 @@ import { Plus } from "lucide-react";
 import { useState } from "react";
 import { Link, useSearchParams } from "wouter";
 import { path } from "../api/client";
-import { useGet } from "../api/queries";
-import type { Source } from "../api/types";
+import { useSources } from "../api/queries";
 import { Button } from "../ui/Button";
 import { Loaded, Page } from "../ui/Page";
 import { Remove } from "../ui/Remove";
@@ -31,7 +30,7 @@ export function ToolsPage() {
       about="What tool nodes and agents can call: MCP servers, OpenAPI documents, plugins and other apps."
       actions={add}
     >
-      <Loaded query={useGet<{ sources: Source[] }>("/tools")}>
+      <Loaded query={useSources()}>
         {({ sources }) => {
           const chosen = sources.find((one) => one.name === search.get("source")) ?? sources[0];
           return (

@@ -4,12 +4,10 @@ interface Props {
   label: string;
   help?: string;
   required?: boolean;
-  /** Beside the label. */
-  aside?: ReactNode;
   children: (id: string) => ReactNode;
 }
 
-export function Labelled({ label, help, required, aside, children }: Props) {
+export function Labelled({ label, help, required, children }: Props) {
   const id = useId();
   return (
     <div className="field">
@@ -17,7 +15,6 @@ export function Labelled({ label, help, required, aside, children }: Props) {
         <label htmlFor={id} className={required ? "grow required" : "grow"}>
           {label}
         </label>
-        {aside}
       </div>
       {children(id)}
       {help && <small>{help}</small>}
