@@ -53,11 +53,8 @@ def server(tmp_path_factory, model_server, new_database):
     server = Server(
         tmp_path_factory.mktemp("server"), local_only(model_server) | {"TAILRACE_DATABASE_URL": new_database()}
     )
-    try:
-        yield server.start()
-    finally:
-        server.stop()
-    assert "Traceback" not in server.log.read_text()
+    with server.running():
+        yield server
 
 
 @pytest.fixture

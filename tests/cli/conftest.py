@@ -1,8 +1,6 @@
-import subprocess
-
 import pytest
 
-from tests.support.server import COMMAND, clean_environment
+from tests.support.server import run_command
 
 
 @pytest.fixture
@@ -10,8 +8,7 @@ def tailrace(tmp_path, model):
     def tailrace(*arguments, source=None, **environment):
         if source:
             (tmp_path / "app.yml").write_bytes(source)
-        environment = clean_environment(**{"TAILRACE_MODEL_BASE_URL": model.base_url, **environment})
-        done = subprocess.run([*COMMAND, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True)
+        done = run_command(tmp_path, *arguments, **{"TAILRACE_MODEL_BASE_URL": model.base_url, **environment})
         assert "Traceback" not in done.stderr
         return done
 

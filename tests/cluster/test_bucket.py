@@ -5,24 +5,18 @@ import pytest
 
 from tailrace_files import FileError, FileTooLarge, Owner, Storage, StorageUnavailable, copy_files
 from tailrace_settings import Settings, SettingsError, load_settings
-from tests.support.s3 import KEY, KEY_ID, s3
+from tests.support.s3 import KEY, KEY_ID
 from tests.support.web import Web
 
 OWNER = Owner("app", "ada")
 MIB = 2**20
 
 
-@pytest.fixture(scope="module")
-def variables(tmp_path_factory):
-    with s3(tmp_path_factory.mktemp("s3")) as variables:
-        yield variables
-
-
 @pytest.fixture
-def settings(variables, tmp_path, monkeypatch):
+def settings(bucket_variables, tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
-    for name, value in variables.items():
+    for name, value in bucket_variables.items():
         if name.startswith("AWS_"):
             monkeypatch.setenv(name, value)
     return Settings(bucket=f"s3://tailrace/{tmp_path.name}/", data_dir=tmp_path, limits={"file_bytes": 12 * MIB})

@@ -29,11 +29,8 @@ def capped(tmp_path_factory, model_server, new_database):
     folder = tmp_path_factory.mktemp("capped")
     (folder / "tailrace.toml").write_text("limits.steps = 20_000\napps.rationed.quota.runs_per_minute = 2")
     server = Server(folder, local_only(model_server) | {"TAILRACE_DATABASE_URL": new_database()})
-    try:
-        yield server.start()
-    finally:
-        server.stop()
-    assert "Traceback" not in server.log.read_text()
+    with server.running():
+        yield server
 
 
 def cap(pid):

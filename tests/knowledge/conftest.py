@@ -19,11 +19,8 @@ def library(tmp_path_factory, model_server, specialists, new_database):
         '[providers.keyless]\napi_key_env = "KEYLESS_KEY"\n[knowledge]\nembedding_batch = 4\n'
     )
     server = Server(folder, {"TAILRACE_DATABASE_URL": new_database()})
-    try:
-        yield server.start()
-    finally:
-        server.stop()
-    assert "Traceback" not in server.log.read_text()
+    with server.running():
+        yield server
 
 
 @pytest.fixture(scope="session")

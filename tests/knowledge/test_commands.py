@@ -1,20 +1,11 @@
-import subprocess
+from functools import partial
 
 from tests.support.apps import app, end, node, start
-from tests.support.server import ADMIN_TOKEN, COMMAND, clean_environment, free_port
-
-
-def runner(folder, **environment):
-    def tailrace(*arguments):
-        return subprocess.run(
-            [*COMMAND, *arguments], cwd=folder, env=clean_environment(**environment), capture_output=True, text=True
-        )
-
-    return tailrace
+from tests.support.server import ADMIN_TOKEN, free_port, run_command
 
 
 def test_adding_a_folder_again_replaces_only_what_has_changed(tmp_path, library):
-    tailrace = runner(tmp_path, TAILRACE_URL=library.url, TAILRACE_ADMIN_TOKEN=ADMIN_TOKEN)
+    tailrace = partial(run_command, tmp_path, TAILRACE_URL=library.url, TAILRACE_ADMIN_TOKEN=ADMIN_TOKEN)
     files = {"a/notes.md": "apples", "b/notes.md": "pears", "b/.hidden.md": "plums", "x.png": "", "bad.pdf": "no"}
     for name, text in files.items():
         (tmp_path / "docs" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -33,7 +24,7 @@ def test_adding_a_folder_again_replaces_only_what_has_changed(tmp_path, library)
 
 
 def test_with_no_server_a_file_runs_on_what_was_added(tmp_path):
-    tailrace = runner(tmp_path, TAILRACE_PORT=free_port())
+    tailrace = partial(run_command, tmp_path, TAILRACE_PORT=free_port())
     (tmp_path / "价格.csv").write_text("名称;价格\n绿茶;12\n咖啡;30\n")
     retrieval = node("find", "knowledge-retrieval", dataset_ids=["menu"], query_variable_selector=["start", "q"])
     (tmp_path / "app.yml").write_bytes(app(start(q="text-input"), retrieval, end(result="find.result")))

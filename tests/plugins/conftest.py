@@ -12,11 +12,8 @@ def host(tmp_path_factory, model_server, new_database):
     settings = {"TAILRACE_TOOLS__DEPTH": 2, "TAILRACE_PLUGINS__ENVIRONMENT": '{"GIVEN": "1"}', **limits}
     settings["TAILRACE_DATABASE_URL"] = new_database()
     server = Server(tmp_path_factory.mktemp("plugins"), local_only(model_server) | FOR_UV | settings)
-    try:
-        installed = server.start().admin("POST", "/plugins", packed(files()), timeout=120)
+    with server.running():
+        installed = server.admin("POST", "/plugins", packed(files()), timeout=120)
         assert installed.status_code == 201, installed.text
         assert server.put_source(NAME, "plugin", credentials={"key": "good-key"}).status_code == 200
         yield server
-    finally:
-        server.stop()
-    assert "Traceback" not in server.log.read_text()

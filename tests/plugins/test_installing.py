@@ -1,6 +1,5 @@
 import asyncio
 import json
-import subprocess
 
 import pytest
 
@@ -8,8 +7,8 @@ from tailrace_tools.plugins import builds
 from tailrace_tools.plugins.package import Package
 from tests.support.agents import agent
 from tests.support.apps import answer, app, chat, end, start, tool_node
-from tests.support.plugins import FOR_UV, NAME, PROVIDER, files, is_alive, packed
-from tests.support.server import COMMAND, clean_environment, eventually, free_port
+from tests.support.plugins import FOR_UV, NAME, PROVIDER, files, packed
+from tests.support.server import alive, eventually, free_port, run_command
 
 ECHO = app(start(), tool_node(PROVIDER, "echo", text="a"), end(seen="tool.json"))
 
@@ -68,10 +67,9 @@ def test_an_upgrade_that_does_not_start_changes_nothing(host, changes, message):
 
 def test_the_commands_need_no_server_and_a_run_finds_the_plugin(tmp_path, model):
     def tailrace(*arguments, **settings):
-        environment = clean_environment(
-            TAILRACE_PORT=port, TAILRACE_MODEL_BASE_URL=model.base_url, **FOR_UV, **settings
+        return run_command(
+            tmp_path, *arguments, TAILRACE_PORT=port, TAILRACE_MODEL_BASE_URL=model.base_url, **FOR_UV, **settings
         )
-        return subprocess.run([*COMMAND, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True)
 
     port, project = free_port(), '[project]\nname = "a"\nversion = "1"\ndependencies = ["dify-plugin==0.9.0"]'
     for name, content in (files() | {"pyproject.toml": project, ".env": "SECRET=1"}).items():
@@ -88,7 +86,7 @@ def test_the_commands_need_no_server_and_a_run_finds_the_plugin(tmp_path, model)
     assert not list(tmp_path.glob(".tailrace/plugins/*/code/.env"))
     (seen,) = json.loads(tailrace("run", "echo.yml").stdout)["seen"]
     assert seen["credentials"]["key"] == "good-one"
-    eventually(lambda: not is_alive(seen["pid"]))
+    eventually(lambda: not alive(seen["pid"]))
     assert "took more than 1 s" in tailrace("run", "agent.yml", "-q", "hang", TAILRACE_TOOLS__SECONDS=1).stderr
     assert tailrace("plugins", "remove", NAME).returncode == 0
     assert not built(tmp_path / ".tailrace")

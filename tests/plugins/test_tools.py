@@ -6,8 +6,8 @@ import pytest
 from tests.support.agents import agent_app, calls, tool
 from tests.support.apps import answer, app, chat, end, start, tool_node
 from tests.support.model import frames
-from tests.support.plugins import NAME, PROVIDER, files, is_alive, packed
-from tests.support.server import USER, eventually, until
+from tests.support.plugins import NAME, PROVIDER, files, packed
+from tests.support.server import USER, alive, eventually, until
 from tests.support.web import Web
 
 
@@ -153,10 +153,10 @@ def test_a_call_that_hangs_holds_up_no_other_and_a_stop_kills_it(host, tmp_path)
         eventually(pids)
         assert attempt(host, "misbehave", how="crash")["failure"]["type"] == "PluginCrashed"
         assert echo(host)["given"]["text"] == "a"
-        assert all(map(is_alive, pids()))
+        assert all(map(alive, pids()))
         spinner.stop(run_id)
 
-    eventually(lambda: not any(map(is_alive, pids())))
+    eventually(lambda: not any(map(alive, pids())))
 
 
 def test_no_process_outlives_a_killed_service(host, tmp_path):
@@ -167,7 +167,7 @@ def test_no_process_outlives_a_killed_service(host, tmp_path):
         host.kill("tool-execution")
         spinner.stop(run_id)
 
-    eventually(lambda: not any(map(is_alive, orphans)))
+    eventually(lambda: not any(map(alive, orphans)))
 
 
 def test_an_agent_app_sends_the_files_that_its_tools_make(host, model):

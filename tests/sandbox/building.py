@@ -1,10 +1,10 @@
 """Apps of one code or template node, and the sandbox's processes."""
 
-from contextlib import suppress
 from pathlib import Path
 from textwrap import dedent, indent
 
 from tests.support.apps import app, bindings, end, node, start, template
+from tests.support.server import alive
 
 
 def code_app(source, language="python3", outputs=None, **data):
@@ -36,12 +36,6 @@ def children(pid):
     """Those that have not ended."""
     listed = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
     return [child for child in map(int, listed.split()) if alive(child)]
-
-
-def alive(pid):
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
-    return False
 
 
 def zygote_of(server):

@@ -30,11 +30,8 @@ def certificate(tmp_path_factory):
 
 def started(folder, **environment):
     server = Server(folder, {"TAILRACE_SANDBOX__PACKAGES_DIR": folder / "packages", **environment})
-    try:
-        yield server.start()
-    finally:
-        server.stop()
-    assert "Traceback" not in server.log.read_text()
+    with server.running():
+        yield server
 
 
 @pytest.fixture(scope="session")

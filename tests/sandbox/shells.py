@@ -13,8 +13,7 @@ from uuid import uuid4
 from tailrace_agents.shell import Workspaces
 from tailrace_rpc.channels import Peer
 from tailrace_settings import Settings
-from tests.sandbox.building import alive
-from tests.support.server import COMMAND, clean_environment, free_port
+from tests.support.server import COMMAND, alive, clean_environment, free_port
 
 TOKEN = "test-service-token"
 

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from tailrace_agents.shell import ShellError, WorkspaceLost
-from tests.sandbox.building import alive, children
+from tests.sandbox.building import children
 from tests.sandbox.shells import TOKEN, Runtime, read, run, started, working_in
-from tests.support.server import eventually
+from tests.support.server import alive, eventually
 
 MIB = 2**20
 LINGERING = (

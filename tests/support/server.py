@@ -29,6 +29,17 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def alive(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+    return False
+
+
+def run_command(folder, *arguments, **environment):
+    command = [*COMMAND, *arguments]
+    return subprocess.run(command, cwd=folder, env=clean_environment(**environment), capture_output=True, text=True)
+
+
 def eventually(check, seconds=20):
     """The check's first true result."""
     deadline = time.monotonic() + seconds
@@ -64,6 +75,15 @@ class Server:
                 return self.http.get("/readyz").status_code == 200
 
         eventually(ready, 60)
+
+    @contextmanager
+    def running(self):
+        """Its log must show no fault afterwards."""
+        try:
+            yield self.start()
+        finally:
+            self.stop()
+        assert "Traceback" not in self.log.read_text()
 
     def stop(self, number=signal.SIGTERM):
         with suppress(ProcessLookupError):

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from grpc.aio import AioRpcError
 
@@ -44,10 +43,7 @@ class Hosted:
         return outputs_of(response.result)
 
     async def file(self, name, content, owner=OWNER):
-        async def chunks():
-            yield content
-
-        return await self.storage.put(owner, name, "", chunks())
+        return await self.storage.put(owner, name, "", content)
 
 
 @asynccontextmanager
@@ -56,11 +52,3 @@ async def hosted(folder, **given):
     peer = Peer(settings.tools_address, settings.secret("service_token"))
     async with host(settings), peer.channel:
         yield Hosted(peer, settings)
-
-
-def is_gone(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    try:
-        return stat.read_text().rpartition(") ")[2].startswith("Z")
-    except OSError:
-        return True

@@ -1,9 +1,8 @@
 import json
-import subprocess
 
 from tests.support.agents import packaged_app
 from tests.support.apps import app, end, start, tool_node, variable
-from tests.support.server import COMMAND, clean_environment
+from tests.support.server import run_command
 
 CHILD = app(start(word="text-input"), end(word="start.word"))
 PARENT = app(
@@ -58,8 +57,7 @@ def test_a_change_in_the_settings_makes_a_version(serve):
 
 def test_a_file_runs_with_the_tools_that_were_added_without_a_server(tmp_path):
     def tailrace(*arguments):
-        environment = clean_environment(TAILRACE_PORT=1)
-        done = subprocess.run([*COMMAND, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True)
+        done = run_command(tmp_path, *arguments, TAILRACE_PORT=1)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

@@ -93,10 +93,7 @@ async def extractor(folder, **options):
     peer = Peer(settings.tools_address, settings.secret("service_token"))
 
     async def extract(name, content, mime_type="", reader=OWNER):
-        async def chunks():
-            yield content
-
-        return await Tools(peer).extract_text(reader, await Storage(settings).put(OWNER, name, mime_type, chunks()))
+        return await Tools(peer).extract_text(reader, await Storage(settings).put(OWNER, name, mime_type, content))
 
     async with host(settings), peer.channel:
         yield extract

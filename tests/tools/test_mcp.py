@@ -11,8 +11,8 @@ from tailrace_files import Owner
 from tailrace_tools.mcp import named, server
 from tests.support.mcp_server import PROGRAM
 from tests.support.mcp_web import McpWeb
-from tests.support.server import eventually, free_port
-from tests.support.tools import OWNER, Failed, hosted, is_gone
+from tests.support.server import alive, eventually, free_port
+from tests.support.tools import OWNER, Failed, hosted
 
 SMALL = {"value_bytes": 1_000_000}
 
@@ -99,7 +99,7 @@ async def test_a_program_has_none_of_our_environment_and_ends_with_all_it_starte
         environment = first["environment"]
         assert environment.keys() - {"PWD", "SHLVL", "_"} <= {"PATH", "HOME", "LANG", "HELPER", "A", "C"}
         assert (environment["A"], environment["C"], (await about(tools))["pid"]) == ("b", "on", first["pid"])
-    eventually(lambda: is_gone(first["pid"]) and is_gone(environment["HELPER"]))
+    eventually(lambda: not alive(first["pid"]) and not alive(environment["HELPER"]))
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ async def test_a_program_that_breaks_fails_one_call_and_is_replaced(tmp_path, mo
         with pytest.raises(Failed, match=failure):
             await tools.call("own", tool)
         assert (await about(tools))["pid"] != before
-        await asyncio.to_thread(eventually, lambda: is_gone(before))
+        await asyncio.to_thread(eventually, lambda: not alive(before))
 
 
 async def test_a_cancelled_call_is_told_to_the_server_which_is_kept(tmp_path, web):

@@ -13,8 +13,7 @@ from tests.support.agents import agent, agent_app, calls, offered, tool
 from tests.support.apps import answer, app, chat, end, start, tool_node, variable
 from tests.support.mcp_server import PROGRAM
 from tests.support.mcp_web import McpWeb
-from tests.support.server import COMMAND, eventually
-from tests.support.tools import is_gone
+from tests.support.server import COMMAND, alive, eventually
 
 SSE_PLUGIN, CONFIG_PLUGIN = "junjiem/mcp_sse/mcp_sse", "arrenxxxxx/mcp_config_during_use/mcp_config"
 
@@ -49,7 +48,7 @@ def test_a_configured_program_does_not_outlive_a_killed_service(serve):
     (before,) = asking.run().outputs["json"]
     assert before["environment"]["Mixed"] == "a-key"
     server.kill("tool-execution")
-    eventually(lambda: is_gone(before["pid"]) and is_gone(before["environment"]["HELPER"]))
+    eventually(lambda: not alive(before["pid"]) and not alive(before["environment"]["HELPER"]))
     assert asking.run().outputs["json"][0]["pid"] != before["pid"]
 
 

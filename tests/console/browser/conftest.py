@@ -28,11 +28,8 @@ def browser():
 def server(tmp_path_factory, model_server):
     """It can install plugins. These tests run one at a time, so one may also kill a service of it."""
     server = Server(tmp_path_factory.mktemp("server"), local_only(model_server) | FOR_UV)
-    try:
-        yield server.start()
-    finally:
-        server.stop()
-    assert "Traceback" not in server.log.read_text()
+    with server.running():
+        yield server
 
 
 @pytest.fixture(scope="session")
